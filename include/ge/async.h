@@ -1,0 +1,6 @@
+#ifndef GE_ASYNC_H
+#define GE_ASYNC_H
+
+#include <ge/status.h>
+
+#endif

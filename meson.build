@@ -1,0 +1,33 @@
+project('minige', 'c',
+  version: '0.1.0',
+  meson_version: '>= 1.0',
+  default_options: ['c_std=gnu11', 'buildtype=release', 'optimization=2', 'warning_level=2', 'default_library=both'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  # Results must not depend on which products the compiler chooses to fuse.
+  '-ffp-contract=off',
+  '-fno-math-errno',
+  '-fno-trapping-math',
+  cc.get_supported_arguments(
+    '-Wshadow', '-Wvla', '-Wmissing-prototypes', '-Wstrict-prototypes',
+    '-Wno-unused-parameter', '-Wno-missing-field-initializers', '-Wno-psabi',
+  ),
+  language: 'c',
+)
+
+public_includes = include_directories('include')
+libm = cc.find_library('m')
+threads = dependency('threads')
+
+subdir('src')
+install_subdir('include', install_dir: get_option('includedir'), strip_directory: true)
+
+subdir('src/cli')
+cmocka = dependency('cmocka', required: false)
+if cmocka.found() and not meson.is_subproject()
+  subdir('tests')
+  subdir('samples')
+endif

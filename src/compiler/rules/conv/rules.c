@@ -1,0 +1,3 @@
+#include "compiler/rule.h"
+
+const Rule conv_rules[] = {{0}};

@@ -1,0 +1,3 @@
+#include "compiler/rule.h"
+
+const Rule matmul_rules[] = {{0}};

@@ -1,0 +1,3 @@
+#include "compiler/rule.h"
+
+const Rule movement_rules[] = {{0}};

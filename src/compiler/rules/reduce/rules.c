@@ -1,0 +1,3 @@
+#include "compiler/rule.h"
+
+const Rule reduce_rules[] = {{0}};

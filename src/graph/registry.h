@@ -1,0 +1,40 @@
+/* The registry of operator types. Types whose names start with `_` are internal: only expansions can add them. */
+#pragma once
+
+#include "base/memory.h"
+
+#include <ge/op.h>
+
+/* Types that the compiler treats in a way of their own. */
+typedef enum {
+    ROLE_COMPUTE,
+    ROLE_DATA,
+    ROLE_CONST,
+    ROLE_VARIABLE,
+    ROLE_SAVE,
+    ROLE_IF,
+    ROLE_CASE,
+    ROLE_WHILE,
+    ROLE_VIEW,   /* its output is a range of its input's memory */
+    ROLE_ELEMENT /* one instruction of the elementwise engine */
+} Role;
+
+/* Never changed or freed: a later registration makes a new one. */
+typedef struct {
+    GEOpDef def;
+    GEOpInfo info;
+    Role role;
+    bool writes; /* has a written input */
+} Op;
+
+/* The built-in definitions, which the layer above provides. A family is an array that ends with {0}; a group is an
+ * array of families that ends with NULL. */
+extern const GEOpDef *const *const builtin_op_groups[];
+
+/* An unknown type is an error that lists the near names. */
+const Op *registry_find(const char *type);
+
+/* The newest registration of the same type. */
+const Op *registry_latest(const Op *op);
+
+GEStatus prototype_parse(const GEOpDef *def, Arena *arena, GEOpInfo *out_info);

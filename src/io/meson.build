@@ -1,0 +1,2 @@
+subdir('onnx')
+subdir('tensor')

@@ -1,0 +1,19 @@
+kernel_levels = {'baseline': ['-DVECTOR_BYTES=16']}
+if get_option('emulate_levels')
+  arguments += ['-DHAVE_KERNEL_LEVELS', '-DEMULATE_KERNEL_LEVELS']
+  kernel_levels += {'avx2': ['-DVECTOR_BYTES=32'], 'avx512': ['-DVECTOR_BYTES=64']}
+elif host_machine.cpu_family() == 'x86_64'
+  arguments += '-DHAVE_KERNEL_LEVELS'
+  kernel_levels += {
+    'avx2': ['-DVECTOR_BYTES=32', '-march=x86-64-v3'],
+    'avx512': ['-DVECTOR_BYTES=64', '-march=x86-64-v4', '-mprefer-vector-width=512'],
+  }
+endif
+
+if host_machine.cpu_family() == 'x86_64'
+  dependencies += cc.find_library('mvec')
+endif
+
+foreach family : ['elementwise', 'movement', 'reduce', 'image', 'matmul', 'conv']
+  subdir(family)
+endforeach

@@ -1,0 +1,164 @@
+/* Vectors of the level that is being compiled, and the few operations that need intrinsics. */
+#pragma once
+
+#include "kernels/dispatch.h"
+
+#include <string.h>
+
+#if defined(__AVX512F__) && VECTOR_BYTES == 64
+#define X86(name) _mm512_##name
+#define SIMD_AVX512 1
+#elif defined(__AVX2__) && VECTOR_BYTES == 32
+#define X86(name) _mm256_##name
+#define SIMD_AVX2 1
+#elif defined(__SSE2__) && VECTOR_BYTES == 16
+#define X86(name) _mm_##name
+#define SIMD_SSE2 1
+#elif defined(__aarch64__) && VECTOR_BYTES == 16
+#define SIMD_NEON 1
+#endif
+
+#if defined(SIMD_SSE2)
+#include <emmintrin.h>
+#elif defined(X86)
+#include <immintrin.h>
+#elif defined(SIMD_NEON)
+#include <arm_neon.h>
+#endif
+
+#if VECTOR_BYTES == 64 || defined(SIMD_NEON)
+#define VECTOR_REGISTERS 32
+#else
+#define VECTOR_REGISTERS 16
+#endif
+
+#define LANES (VECTOR_BYTES / 4)
+#define UNROLL _Pragma("GCC unroll 32")
+
+typedef float Floats __attribute__((vector_size(VECTOR_BYTES)));
+typedef int32_t Ints __attribute__((vector_size(VECTOR_BYTES))); /* a comparison gives 0 or -1 in each lane */
+typedef uint32_t Bits __attribute__((vector_size(VECTOR_BYTES)));
+typedef float UnalignedFloats __attribute__((vector_size(VECTOR_BYTES), aligned(1), may_alias));
+
+INLINE Floats load(const void *from) { return *(const UnalignedFloats *)from; }
+INLINE void store(void *to, Floats value) { *(UnalignedFloats *)to = value; }
+INLINE Floats splat(float value) { return value - (Floats){0}; }
+
+INLINE Ints lane_numbers(void) {
+    static const int32_t numbers[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return (Ints)load(numbers);
+}
+
+/* Touch only the first `count` lanes' memory, up to LANES. The other lanes load as zero. */
+INLINE Floats load_first(const void *from, size_t count) {
+#if defined(SIMD_AVX512)
+    return _mm512_maskz_loadu_ps((__mmask16)((1u << count) - 1), from);
+#elif defined(SIMD_AVX2)
+    return _mm256_maskload_ps(from, (__m256i)(lane_numbers() < (int32_t)count));
+#else
+    Floats value = {0};
+    UNROLL
+    for (size_t i = 0; i < LANES; i++)
+        if (i < count) memcpy((char *)&value + 4 * i, (const char *)from + 4 * i, 4);
+    return value;
+#endif
+}
+
+INLINE void store_first(void *to, Floats value, size_t count) {
+#if defined(SIMD_AVX512)
+    _mm512_mask_storeu_ps(to, (__mmask16)((1u << count) - 1), value);
+#elif defined(SIMD_AVX2)
+    _mm256_maskstore_ps(to, (__m256i)(lane_numbers() < (int32_t)count), value);
+#else
+    UNROLL
+    for (size_t i = 0; i < LANES; i++)
+        if (i < count) memcpy((char *)to + 4 * i, (char *)&value + 4 * i, 4);
+#endif
+}
+
+/* `mask` holds 0 or -1 in each lane. */
+INLINE Floats blend(Ints mask, Floats if_set, Floats otherwise) {
+    return (Floats)((mask & (Ints)if_set) | (~mask & (Ints)otherwise));
+}
+
+/* a * b + c, with one rounding where the level has FMA. The compiler never contracts on its own. */
+INLINE Floats multiply_add(Floats a, Floats b, Floats c) {
+#if defined(SIMD_AVX512) || defined(SIMD_AVX2)
+    return X86(fmadd_ps)(a, b, c);
+#elif defined(SIMD_NEON)
+    return vfmaq_f32(c, a, b);
+#else
+    return a * b + c;
+#endif
+}
+
+/* One instruction each: `x` if it is NaN or equal to the bound, so a NaN in x passes and one in the bound does not. */
+INLINE Floats at_least(Floats x, Floats bound) {
+#ifdef X86
+    return X86(max_ps)(bound, x);
+#else
+    return blend(bound > x, bound, x);
+#endif
+}
+
+INLINE Floats at_most(Floats x, Floats bound) {
+#ifdef X86
+    return X86(min_ps)(bound, x);
+#else
+    return blend(bound < x, bound, x);
+#endif
+}
+
+/* A NaN in either operand passes. */
+INLINE Floats maximum(Floats a, Floats b) { return blend(b != b, b, at_least(a, b)); }
+INLINE Floats minimum(Floats a, Floats b) { return blend(b != b, b, at_most(a, b)); }
+
+INLINE Floats absolute(Floats x) { return (Floats)((Ints)x & INT32_MAX); }
+
+INLINE Floats square_root(Floats x) {
+#ifdef X86
+    return X86(sqrt_ps)(x);
+#else
+    for (size_t i = 0; i < LANES; i++) x[i] = __builtin_sqrtf(x[i]);
+    return x;
+#endif
+}
+
+/* Lane i of the result is lane indices[i] of x; every index is below LANES. */
+INLINE Floats pick_lanes(Floats x, Ints indices) {
+#if defined(SIMD_AVX512)
+    return _mm512_permutexvar_ps((__m512i)indices, x);
+#elif defined(SIMD_AVX2)
+    return _mm256_permutevar8x32_ps(x, (__m256i)indices);
+#else
+    Floats picked;
+    UNROLL
+    for (size_t i = 0; i < LANES; i++) picked[i] = x[indices[i]];
+    return picked;
+#endif
+}
+
+INLINE bool any_lane(Ints mask) {
+#if defined(SIMD_AVX512)
+    return _mm512_test_epi32_mask((__m512i)mask, (__m512i)mask) != 0;
+#elif defined(X86)
+    return X86(movemask_ps)((Floats)mask) != 0;
+#else
+    int32_t any = 0;
+    for (size_t i = 0; i < LANES; i++) any |= mask[i];
+    return any != 0;
+#endif
+}
+
+/* These fold the lanes in halves, and leave the result in every lane. */
+INLINE Floats sum_of_lanes(Floats x) {
+    UNROLL
+    for (int32_t half = LANES / 2; half; half /= 2) x += pick_lanes(x, lane_numbers() ^ half);
+    return x;
+}
+
+INLINE Floats maximum_of_lanes(Floats x) {
+    UNROLL
+    for (int32_t half = LANES / 2; half; half /= 2) x = maximum(x, pick_lanes(x, lane_numbers() ^ half));
+    return x;
+}

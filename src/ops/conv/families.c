@@ -1,0 +1,3 @@
+#include <ge/op.h>
+
+const GEOpDef *const conv_families[] = {NULL};

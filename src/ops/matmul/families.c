@@ -1,0 +1,3 @@
+#include <ge/op.h>
+
+const GEOpDef *const matmul_families[] = {NULL};

@@ -1,0 +1,5 @@
+sources += files('builtin.c', 'graph.c', 'support.c', 'view.c')
+
+foreach group : ['elementwise', 'movement', 'reduce', 'image', 'matmul', 'conv', 'onnx', 'aipp']
+  subdir(group)
+endforeach
