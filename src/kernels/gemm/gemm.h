@@ -1,0 +1,74 @@
+/* The one float32 matrix product, which serves matmul, convolution, their gradients and attention.
+ *
+ * Each element of C is one chain of multiply-adds in order of depth, so its bits do not depend on how a caller cuts the
+ * rows, the columns or (with `accumulate`) the depth. All strides and offsets count floats. */
+#pragma once
+
+#include "kernels/dispatch.h"
+
+typedef enum { CLAMP_NONE, CLAMP_RELU, CLAMP_RANGE } ClampKind;
+
+/* A NaN passes. Relu gives +0 for -0. */
+typedef struct {
+    ClampKind kind;
+    float low, high; /* of CLAMP_RANGE */
+} Clamp;
+
+/* What happens to a sum, in this order, before it leaves the registers. {0} is nothing. */
+typedef struct {
+    const float *bias;     /* one for each column */
+    const float *residual; /* a matrix like C, and may be C */
+    size_t residual_stride;
+    Clamp clamp;
+} GemmFinish;
+
+/* C[row][column] = the sum over tap and k of A(row, tap, k) * B[tap * depth + k][column]. */
+typedef struct {
+    size_t rows, columns, depth;
+
+    /* A is read in place, at a[row * a_row_stride + tap_offsets[tap] + k * a_depth_stride]. */
+    const float *a;
+    size_t a_row_stride, a_depth_stride;
+    const size_t *row_offsets; /* if set, instead of row * a_row_stride */
+    const size_t *tap_offsets; /* NULL: one tap, at 0 */
+    size_t taps;
+
+    /* B as `pack` left it, from the start of a panel. To use only part of the packed depth, give all of it in
+     * `packed_depth`, and the part's start in `first_depth`. */
+    const float *b;
+    size_t packed_depth, first_depth;
+    size_t b_stride;       /* if set, B is a plain matrix instead, whose rows can be read up to a whole vector */
+    bool is_b_cold;        /* packed B comes from memory, so fetch each panel during the one before it */
+    const float *b_coming; /* with is_b_cold: what to fetch during the last panel; NULL: what follows it */
+
+    float *c;
+    size_t c_stride;
+    bool accumulate; /* the sums start from C */
+    GemmFinish finish;
+} Gemm;
+
+/* B[k][column] = source[k * depth_stride + column * column_stride] * scale[column]. */
+typedef struct {
+    const float *source;
+    size_t depth, columns, depth_stride, column_stride;
+    const float *scale; /* may be NULL */
+    size_t taps;        /* if set, the source's depth runs [k][tap], as a filter's does, and is put in order [tap][k] */
+} GemmPacking;
+
+/* Packed B is a series of panels of `panel_columns` columns, each with all of the depth, row by row. The last one may
+ * be narrower, and is filled with zeros to a whole vector. So the panel that starts at column j is at j * depth, and
+ * any run of panels can be packed or multiplied on its own. */
+typedef struct {
+    size_t lanes, panel_columns;
+    size_t tile_rows; /* of a full panel: the best multiple for a block of rows */
+
+    /* Goes panel by panel, down all the rows: give it no more rows than keep A in the L2 cache. */
+    void (*multiply)(const Gemm *gemm);
+    void (*pack)(const GemmPacking *packing, float *packed);
+} GemmKernels;
+
+DECLARE_KERNELS(GemmKernels, gemm_kernels)
+
+static inline size_t gemm_packed_floats(const GemmKernels *kernels, size_t depth, size_t columns) {
+    return depth * round_up(columns, kernels->lanes);
+}
