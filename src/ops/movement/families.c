@@ -1,3 +1,5 @@
 #include <ge/op.h>
 
-const GEOpDef *const movement_families[] = {NULL};
+extern const GEOpDef layout_ops[];
+
+const GEOpDef *const movement_families[] = {layout_ops, NULL};

@@ -1,1 +1,1 @@
-sources += files('families.c')
+sources += files('copy.c', 'families.c', 'layout.c')

@@ -1,0 +1,153 @@
+#include "ops/movement/copy.h"
+
+#include <stdlib.h>
+
+/* Contiguous runs up to this length are cells; longer ones can be cut between threads. */
+enum { MAX_CELL_BYTES = 4096, SHORT_AXIS = 8 };
+
+typedef struct {
+    CopyAxis items[GE_MAX_RANK];
+    int count;
+} Axes;
+
+void dense_strides(const GEShape *shape, int64_t *out_strides) {
+    uint64_t stride = 1; /* may wrap if the tensor is empty */
+    for (int axis = shape->rank - 1; axis >= 0; axis--) {
+        out_strides[axis] = (int64_t)stride;
+        stride *= (uint64_t)shape->dims[axis];
+    }
+}
+
+/* Innermost first, without axes of one element, and with those merged that are one axis on both sides. */
+static Axes merged_axes(const GEShape *shape, const int64_t *to_strides, const int64_t *from_strides, ptrdiff_t size) {
+    Axes axes = {0};
+    for (int i = shape->rank - 1; i >= 0; i--) {
+        if (shape->dims[i] == 1) continue;
+        CopyAxis axis = {(size_t)shape->dims[i], from_strides[i] * size, to_strides[i] * size};
+        CopyAxis *inner = &axes.items[MAX(axes.count - 1, 0)];
+        ptrdiff_t count = (ptrdiff_t)inner->count;
+        if (axes.count && axis.from == inner->from * count && axis.to == inner->to * count)
+            inner->count *= axis.count;
+        else
+            axes.items[axes.count++] = axis;
+    }
+    return axes;
+}
+
+static CopyAxis take_axis(Axes *axes, int position) {
+    if (position >= axes->count) return (CopyAxis){1, 0, 0};
+    CopyAxis taken = axes->items[position];
+    axes->count--;
+    for (int i = position; i < axes->count; i++) axes->items[i] = axes->items[i + 1];
+    return taken;
+}
+
+static bool is_contiguous(CopyAxis axis, size_t cell) { return axis.from == (ptrdiff_t)cell && axis.to == axis.from; }
+
+/* The axis that reads the rest of the cache lines which the columns touch; or, if the plane would be tiny, a long one.
+ */
+static int choose_rows(const Axes *axes, const Plane *plane) {
+    int best = 0;
+    ptrdiff_t nearest = MIN(labs(plane->columns.from), CACHE_LINE);
+    for (int i = 0; i < axes->count; i++) {
+        ptrdiff_t distance = labs(axes->items[i].from);
+        if (distance && distance < nearest) best = i, nearest = distance;
+    }
+    if (plane->columns.count * plane->cell >= CACHE_LINE || axes->items[best].count * plane->columns.count >= 16)
+        return best;
+    for (int i = 0; i < axes->count; i++)
+        if (axes->items[i].count >= SHORT_AXIS) return i;
+    return best;
+}
+
+static PlaneCopy choose_transpose(GEIsa isa, const Plane *plane) {
+    int size = size_class(plane->cell);
+    CopyAxis rows = plane->rows, columns = plane->columns;
+    const SizedPlaneKernels *kernels = &plane_kernels(isa)->sized[size];
+    if (columns.count <= MAX_WOVEN && rows.to == (ptrdiff_t)(columns.count * plane->cell))
+        return kernels->weave[columns.count];
+    if (rows.count <= MAX_WOVEN && columns.from == (ptrdiff_t)(rows.count * plane->cell))
+        return kernels->unweave[rows.count];
+    /* A short side takes the vectors of a lower level. */
+    for (int level = (int)isa; level >= GE_ISA_BASELINE; level--) {
+        const PlaneKernels *narrower = plane_kernels((GEIsa)level);
+        if (narrower->vector_bytes <= MIN(rows.count, columns.count) * plane->cell)
+            return narrower->sized[size].transpose;
+    }
+    return plane_kernels(isa)->any;
+}
+
+static PlaneCopy choose_kernel(GEIsa isa, const Plane *plane) {
+    const PlaneKernels *kernels = plane_kernels(isa);
+    ptrdiff_t cell = (ptrdiff_t)plane->cell;
+    if (is_contiguous(plane->columns, plane->cell)) return kernels->long_rows;
+    if (!is_element_size(plane->cell) || plane->columns.to != cell) return kernels->any;
+    if (plane->rows.from == cell && (plane->columns.from || plane->columns.count <= MAX_WOVEN))
+        return choose_transpose(isa, plane);
+    if (plane->columns.count < SHORT_AXIS) return kernels->any;
+    const SizedPlaneKernels *sized = &kernels->sized[size_class(plane->cell)];
+    if (plane->columns.from == 0) return sized->repeat;
+    if (plane->columns.from == -cell) return sized->reverse;
+    return plane->columns.from == 2 * cell ? sized->decimate : kernels->any;
+}
+
+/* Shortens a side of the tile to about `wanted` cells, and returns the axis that goes from tile to tile. */
+static CopyAxis cut_side(CopyAxis *side, size_t wanted, size_t *out_last) {
+    size_t length = MIN(side->count, wanted), tiles = side->count / length;
+    *out_last = side->count - (tiles - 1) * length;
+    side->count = length;
+    return (CopyAxis){tiles, side->from * (ptrdiff_t)length, side->to * (ptrdiff_t)length};
+}
+
+static void cut_into_tiles(Copy *copy, size_t budget) {
+    Plane *tile = &copy->tile;
+    size_t line_cells = divide_up(CACHE_LINE, tile->cell);
+    bool reads_across = tile->rows.from && labs(tile->rows.from) <= MIN(labs(tile->columns.from), CACHE_LINE);
+    size_t least_rows = reads_across ? MIN(tile->rows.count, 2 * line_cells) : 1;
+    size_t columns = round_up(divide_up(budget, least_rows * tile->cell), line_cells);
+    copy->axes[0] = cut_side(&tile->columns, columns, &copy->last_columns);
+    size_t rows = divide_up(budget, tile->columns.count * tile->cell);
+    copy->axes[1] = cut_side(&tile->rows, reads_across ? round_up(rows, line_cells) : rows, &copy->last_rows);
+}
+
+Copy plan_copy(const GEPlatformInfo *platform, const GEShape *shape, const int64_t *to_strides,
+               const int64_t *from_strides, size_t element_size) {
+    Axes axes = merged_axes(shape, to_strides, from_strides, (ptrdiff_t)element_size);
+    Copy copy = {.tile.cell = element_size, .rank = 2};
+    if (is_contiguous(axes.items[0], element_size) && axes.items[0].count * element_size <= MAX_CELL_BYTES)
+        copy.tile.cell *= take_axis(&axes, 0).count;
+    copy.tile.columns = take_axis(&axes, 0);
+    copy.tile.rows = take_axis(&axes, choose_rows(&axes, &copy.tile));
+    copy.kernel = choose_kernel(platform->isa, &copy.tile);
+    cut_into_tiles(&copy, platform->l1_bytes / 3);
+    for (int i = 0; i < axes.count; i++) copy.axes[copy.rank++] = axes.items[i];
+    copy.tile_count = 1;
+    for (int i = 0; i < copy.rank; i++) copy.tile_count *= copy.axes[i].count;
+    copy.tile_bytes = shape_product(shape, 0, shape->rank) * element_size / copy.tile_count;
+    return copy;
+}
+
+void run_copy(const Copy *copy, Range tiles, char *to, const char *from) {
+    const CopyAxis *axes = copy->axes;
+    size_t index[GE_MAX_RANK + 2] = {0};
+    ptrdiff_t to_offset = 0, from_offset = 0;
+    for (size_t axis = 0, rest = tiles.start; rest; rest /= axes[axis++].count) {
+        index[axis] = rest % axes[axis].count;
+        to_offset += (ptrdiff_t)index[axis] * axes[axis].to;
+        from_offset += (ptrdiff_t)index[axis] * axes[axis].from;
+    }
+    Plane tile = copy->tile;
+    for (size_t done = tiles.start; done < tiles.end; done++) {
+        tile.columns.count = index[0] + 1 < axes[0].count ? copy->tile.columns.count : copy->last_columns;
+        tile.rows.count = index[1] + 1 < axes[1].count ? copy->tile.rows.count : copy->last_rows;
+        copy->kernel(&tile, to + to_offset, from + from_offset);
+        for (int axis = 0; axis < copy->rank; axis++) {
+            bool wraps = ++index[axis] == axes[axis].count;
+            ptrdiff_t steps = wraps ? 1 - (ptrdiff_t)axes[axis].count : 1;
+            to_offset += steps * axes[axis].to;
+            from_offset += steps * axes[axis].from;
+            if (!wraps) break;
+            index[axis] = 0;
+        }
+    }
+}
