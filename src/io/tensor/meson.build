@@ -1,0 +1,1 @@
+sources += files('inspect.c', 'npy.c', 'replace.c', 'stored.c', 'tensor_file.c')

@@ -1,0 +1,131 @@
+/* Printing and comparing tensors. */
+#include "base/error.h"
+#include "graph/dtype.h"
+#include "graph/tensor.h"
+
+#include <float.h>
+#include <ge/tensor_file.h>
+#include <inttypes.h>
+#include <locale.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+    char text[32];
+} ElementString;
+
+/* The fewest digits that read back as the same value. */
+static void format_real(ElementString *string, double value, bool is_double) {
+    for (int digits = is_double ? DBL_DIG : FLT_DIG; digits <= DBL_DECIMAL_DIG; digits++) {
+        snprintf(string->text, sizeof string->text, "%.*g", digits, value);
+        if ((is_double ? strtod(string->text, NULL) : strtof(string->text, NULL)) == value) return;
+    }
+}
+
+static ElementString element_to_string(const GETensor *tensor, size_t index) {
+    GEDataType dtype = tensor->desc.dtype;
+    ElementString string = {"nan"};
+    if (dtype_in(dtype, GE_DTYPES_FLOAT)) {
+        double value = element_get_real(dtype, tensor->data, index);
+        if (!isnan(value)) format_real(&string, value, dtype == GE_DT_DOUBLE);
+    } else {
+        snprintf(string.text, sizeof string.text, dtype == GE_DT_UINT64 ? "%" PRIu64 : "%" PRId64,
+                 element_get_integer(dtype, tensor->data, index));
+    }
+    return string;
+}
+
+static size_t element_count(const GETensor *tensor) { return tensor->size / dtype_size(tensor->desc.dtype); }
+
+static void print_lines(const GETensor *tensor, FILE *stream) {
+    const GEShape *shape = &tensor->desc.shape;
+    fputs(shape->rank ? "tensor shape: " : "tensor shape: scalar", stream);
+    for (int axis = 0; axis < shape->rank; axis++) fprintf(stream, "%s%" PRId64, axis ? "," : "", shape->dims[axis]);
+    fputs("\ntensor data: ", stream);
+    for (size_t i = 0, count = element_count(tensor); i < count && !ferror(stream); i++) {
+        if (i) fputs(", ", stream);
+        fputs(element_to_string(tensor, i).text, stream);
+    }
+    fputc('\n', stream);
+}
+
+GEStatus GETensorPrint(const GETensor *tensor, FILE *stream) {
+    if (!tensor || !stream) return INVALID("GETensorPrint needs a tensor and a stream, got NULL");
+    /* A decimal comma would read as a separator. */
+    locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
+    if (!plain) return FAIL(GE_MEMALLOC_FAILED, "cannot print a tensor: %m");
+    locale_t callers = uselocale(plain);
+    flockfile(stream);
+    print_lines(tensor, stream);
+    GEStatus status = fflush(stream) != 0 || ferror(stream) ? FAIL(GE_FAILED, "cannot print a tensor: %m") : GE_SUCCESS;
+    funlockfile(stream);
+    uselocale(callers);
+    freelocale(plain);
+    return status;
+}
+
+/* A long double holds every element exactly, 64-bit integers too. */
+static long double exact_element(const GETensor *tensor, size_t index) {
+    switch (tensor->desc.dtype) {
+    case GE_DT_FLOAT: return ((const float *)tensor->data)[index];
+    case GE_DT_INT64: return ((const int64_t *)tensor->data)[index];
+    case GE_DT_UINT64: return ((const uint64_t *)tensor->data)[index];
+    default: return element_get_real(tensor->desc.dtype, tensor->data, index);
+    }
+}
+
+static GETensorDifference measure(const GETensor *actual, const GETensor *expected, double rtol, double atol) {
+    GETensorDifference difference = {0};
+    double worst_excess = -INFINITY;
+    for (size_t i = 0, count = element_count(actual); i < count; i++) {
+        long double got = exact_element(actual, i), want = exact_element(expected, i);
+        double error, excess;
+        if (isfinite(got) && isfinite(want)) {
+            error = (double)fabsl(got - want);
+            excess = error - (atol + rtol * fabs((double)want));
+        } else {
+            bool is_same = got == want || (isnan(got) && isnan(want));
+            error = is_same ? 0 : INFINITY;
+            excess = is_same ? -INFINITY : INFINITY;
+        }
+        difference.mismatch_count += excess > 0;
+        difference.max_abs_error = MAX(difference.max_abs_error, error);
+        if (excess > worst_excess || i == 0) {
+            worst_excess = excess;
+            difference.worst_index = i;
+            difference.actual = (double)got;
+            difference.expected = (double)want;
+        }
+    }
+    return difference;
+}
+
+static GEShapeString position_to_string(const GEShape *shape, size_t index) {
+    GEShape position = {.rank = shape->rank};
+    for (int axis = shape->rank - 1; axis >= 0; axis--) {
+        position.dims[axis] = (int64_t)index % shape->dims[axis];
+        index /= (size_t)shape->dims[axis];
+    }
+    return GEShapeToString(&position);
+}
+
+GEStatus GETensorAllClose(const GETensor *actual, const GETensor *expected, double rtol, double atol,
+                          GETensorDifference *out_difference) {
+    if (out_difference) *out_difference = (GETensorDifference){0};
+    if (!actual || !expected) return INVALID("GETensorAllClose needs two tensors, got NULL");
+    if (!(rtol >= 0 && atol >= 0 && isfinite(rtol)))
+        return INVALID("expected a finite rtol and an atol of 0 or more, got %g and %g", rtol, atol);
+    const GEShape *shape = &expected->desc.shape;
+    if (!GEShapeEqual(&actual->desc.shape, shape))
+        return INVALID("expected shape %s, got %s", GEShapeToString(shape).text,
+                       GEShapeToString(&actual->desc.shape).text);
+
+    GETensorDifference difference = measure(actual, expected, rtol, atol);
+    if (out_difference) *out_difference = difference;
+    if (!difference.mismatch_count) return GE_SUCCESS;
+    size_t worst = difference.worst_index;
+    return FAIL(GE_FAILED, "%zu of %zu elements differ (rtol %g, atol %g); the worst is at %s: expected %s, got %s",
+                difference.mismatch_count, element_count(actual), rtol, atol, position_to_string(shape, worst).text,
+                element_to_string(expected, worst).text, element_to_string(actual, worst).text);
+}
