@@ -1,6 +1,7 @@
 /* Vectors of the level that is being compiled, and the few operations that need intrinsics. */
 #pragma once
 
+#include "base/half.h"
 #include "kernels/dispatch.h"
 
 #include <string.h>
@@ -121,6 +122,39 @@ INLINE Floats square_root(Floats x) {
 #else
     for (size_t i = 0; i < LANES; i++) x[i] = __builtin_sqrtf(x[i]);
     return x;
+#endif
+}
+
+/* x * 2^n, for a whole n between -250 and 250. */
+INLINE Floats scale_by_power_of_two(Floats x, Floats n) {
+#if defined(SIMD_AVX512)
+    return _mm512_scalef_ps(x, n);
+#else
+    Ints whole = (Ints)((Bits)(n + 0x1.8p23f) - 0x4B400000u), half = whole >> 1;
+    return x * (Floats)(((Bits)half + 127) << 23) * (Floats)(((Bits)whole - (Bits)half + 127) << 23);
+#endif
+}
+
+/* LANES float16 values. */
+INLINE Floats load_float16(const uint16_t *from) {
+#if defined(SIMD_AVX512)
+    return _mm512_cvtph_ps(_mm256_loadu_si256((const void *)from));
+#elif defined(SIMD_AVX2)
+    return _mm256_cvtph_ps(_mm_loadu_si128((const void *)from));
+#else
+    Floats value;
+    for (size_t i = 0; i < LANES; i++) value[i] = float16_to_float(from[i]);
+    return value;
+#endif
+}
+
+INLINE void store_float16(uint16_t *to, Floats value) {
+#if defined(SIMD_AVX512)
+    _mm256_storeu_si256((void *)to, _mm512_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
+#elif defined(SIMD_AVX2)
+    _mm_storeu_si128((void *)to, _mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
+#else
+    for (size_t i = 0; i < LANES; i++) to[i] = float16_from_float(value[i]);
 #endif
 }
 
