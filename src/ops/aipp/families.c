@@ -1,3 +1,5 @@
 #include <ge/op.h>
 
-const GEOpDef *const aipp_families[] = {NULL};
+extern const GEOpDef aipp_ops[];
+
+const GEOpDef *const aipp_families[] = {aipp_ops, NULL};

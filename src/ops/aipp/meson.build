@@ -1,1 +1,2 @@
-sources += files('families.c')
+sources += files('aipp.c', 'config.c', 'families.c', 'inputs.c')
+kernel_sources += files('pixels.c')
