@@ -1,0 +1,111 @@
+/* The flags, their parsing and their help. */
+#include "command.h"
+
+#include <getopt.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define COMMON_FLAGS (TAKES(OPTION) | TAKES(HELP) | TAKES(VERSION))
+
+static const struct {
+    const char *name, *value, *help;
+} flags[FLAG_COUNT] = {
+    [FLAG_INPUT] = {"input", "[NAME=]FILE", "feed an input from a .npy, .pb, .t or .bin file; may be repeated"},
+    [FLAG_OUTPUT_DIR] = {"output-dir", "DIR", "write output i to DIR/output_<i>.npy instead of summarising it"},
+    [FLAG_EXPECT] = {"expect", "[NAME=]FILE", "exit with 1 unless an output matches the file; may be repeated"},
+    [FLAG_RTOL] = {"rtol", "R", "relative tolerance of --expect (default 1e-3)"},
+    [FLAG_ATOL] = {"atol", "A", "absolute tolerance of --expect (default 1e-5)"},
+    [FLAG_SECONDS] = {"seconds", "S", "how long to keep running (default 2)"},
+    [FLAG_MARKDOWN] = {"markdown", NULL, "write the operator reference as Markdown"},
+    [FLAG_THREADS] = {"threads", "N", "the number of threads (default: the CPUs that the process may use)"},
+    [FLAG_OPTION] = {"option", "KEY=VALUE", "set an engine option, such as ge.inputShape=x:1,8; may be repeated"},
+    [FLAG_HELP] = {"help", NULL, "show this help"},
+    [FLAG_VERSION] = {"version", NULL, "show the version"},
+};
+
+static void read_flags(int argc, char **argv, Arguments *arguments) {
+    enum { FIRST_CODE = 256 }; /* above the short flags */
+    struct option known[FLAG_COUNT + 1] = {{0}};
+    for (int flag = 0; flag < FLAG_COUNT; flag++) {
+        known[flag] = (struct option){flags[flag].name, flags[flag].value ? required_argument : no_argument, NULL,
+                                      FIRST_CODE + flag};
+        arguments->flags[flag].items = allocate((size_t)argc, sizeof(char *));
+    }
+    for (int code; (code = getopt_long(argc, argv, "h", known, NULL)) != -1;) {
+        if (code == '?') refuse("try 'minige --help'");
+        Words *words = &arguments->flags[code == 'h' ? FLAG_HELP : code - FIRST_CODE];
+        if (words->count < (size_t)argc) words->items[words->count++] = optarg;
+    }
+}
+
+static GEOption *collect_options(const Arguments *arguments) {
+    Words given = arguments->flags[FLAG_OPTION];
+    GEOption *options = allocate(given.count + 2, sizeof *options);
+    for (size_t i = 0; i < given.count; i++) {
+        char *equals = strchr(given.items[i], '=');
+        if (!equals) refuse("--option takes KEY=VALUE, got '%s'", given.items[i]);
+        *equals = '\0';
+        options[i] = (GEOption){given.items[i], equals + 1};
+    }
+    const char *threads = flag_text(arguments, FLAG_THREADS);
+    if (threads) options[given.count] = (GEOption){"minige.threads", threads};
+    return options;
+}
+
+const Command *parse_arguments(int argc, char **argv, const Command *const *commands, Arguments *out_arguments) {
+    read_flags(argc, argv, out_arguments);
+    out_arguments->options = collect_options(out_arguments);
+    if (optind >= argc) return NULL;
+    while (*commands && strcmp((*commands)->name, argv[optind]) != 0) commands++;
+    const Command *command = *commands;
+    if (!command) refuse("'%s' is not a command; try 'minige --help'", argv[optind]);
+    for (int flag = 0; flag < FLAG_COUNT; flag++)
+        if (out_arguments->flags[flag].count && !((command->flags | COMMON_FLAGS) >> flag & 1))
+            refuse("%s does not take --%s", command->name, flags[flag].name);
+    if (optind + 2 < argc) refuse("unexpected argument '%s'; try 'minige %s --help'", argv[optind + 2], command->name);
+    out_arguments->operand = argv[optind + 1];
+    return command;
+}
+
+void free_arguments(Arguments *arguments) {
+    for (int flag = 0; flag < FLAG_COUNT; flag++) free(arguments->flags[flag].items);
+    free(arguments->options);
+}
+
+const char *flag_text(const Arguments *arguments, Flag flag) {
+    Words words = arguments->flags[flag];
+    return words.count ? words.items[words.count - 1] : NULL;
+}
+
+double flag_number(const Arguments *arguments, Flag flag, double fallback) {
+    const char *text = flag_text(arguments, flag);
+    if (!text) return fallback;
+    char *end;
+    double number = strtod(text, &end);
+    if (end == text || *end || !isfinite(number) || number < 0)
+        refuse("--%s takes a number that is not negative, got '%s'", flags[flag].name, text);
+    return number;
+}
+
+static void print_row(const char *prefix, const char *name, const char *value, const char *help) {
+    enum { COLUMN = 24 };
+    int width = printf("  %s%s %s", prefix, name, value ? value : "");
+    printf("%*s %s\n", width < COLUMN ? COLUMN - width : 0, "", help);
+}
+
+void print_help(const Command *command, const Command *const *commands) {
+    if (command) {
+        printf("Usage: minige %s %s [FLAG]...\n%s\n", command->name, command->operand, command->summary);
+    } else {
+        printf(
+            "Usage: minige COMMAND [FLAG]...\nRuns ONNX models on the CPU.\n\nCommands (each has its own --help):\n");
+        for (; *commands; commands++) print_row("", (*commands)->name, (*commands)->operand, (*commands)->summary);
+    }
+    printf("\nFlags:\n");
+    for (int flag = 0; flag < FLAG_COUNT; flag++)
+        if (((command ? command->flags : 0) | COMMON_FLAGS) >> flag & 1)
+            print_row("--", flags[flag].name, flags[flag].value, flags[flag].help);
+    printf(
+        "\nExit status: 0 for success, 1 if a check does not hold, 2 for input that it cannot take or a failed run.\n");
+}

@@ -1,0 +1,106 @@
+/* Loading a model and the tensors that go with it. */
+#include "command.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static GEGraph *parse_model(const Arguments *arguments) {
+    GEOption shape[2] = {{0}}; /* the importer acts on nothing else, and would repeat the engine's warnings */
+    for (const GEOption *option = arguments->options; option->key; option++)
+        if (!strcmp(option->key, "ge.inputShape")) shape[0] = *option;
+    return checked(GEGraphParseOnnx(arguments->operand, shape));
+}
+
+Model model_open(const Arguments *arguments) {
+    check(GEInitialize(arguments->options));
+    GEGraph *graph = parse_model(arguments);
+    Model model = {.session = checked(GESessionCreate(NULL))};
+    check(GESessionAddGraph(model.session, GRAPH_ID, graph, NULL));
+    GEGraphDestroy(graph);
+
+    model.input_count = GESessionGetGraphInputsSize(model.session, GRAPH_ID);
+    model.input_ports = allocate(model.input_count, sizeof(GEGraphPort));
+    model.inputs = allocate(model.input_count, sizeof(GETensor *));
+    for (size_t i = 0; i < model.input_count; i++)
+        check(GESessionGetGraphInput(model.session, GRAPH_ID, i, &model.input_ports[i]));
+
+    model.output_count = GESessionGetGraphOutputsSize(model.session, GRAPH_ID);
+    model.output_ports = allocate(model.output_count, sizeof(GEGraphPort));
+    model.outputs = allocate(model.output_count, sizeof(GETensor *));
+    for (size_t i = 0; i < model.output_count; i++)
+        check(GESessionGetGraphOutput(model.session, GRAPH_ID, i, &model.output_ports[i]));
+    return model;
+}
+
+void model_run(Model *model) {
+    check(GESessionRunGraph(model->session, GRAPH_ID, model->inputs, model->input_count, model->outputs,
+                            model->output_count));
+}
+
+void model_close(Model *model) {
+    for (size_t i = 0; i < model->input_count; i++) GETensorDestroy(model->inputs[i]);
+    for (size_t i = 0; i < model->output_count; i++) GETensorDestroy(model->outputs[i]);
+    free(model->inputs);
+    free(model->outputs);
+    free(model->input_ports);
+    free(model->output_ports);
+    GESessionDestroy(model->session);
+    check(GEFinalize());
+}
+
+static bool ends_with(const char *text, const char *end) {
+    return strlen(text) >= strlen(end) && !strcmp(text + strlen(text) - strlen(end), end);
+}
+
+/* The formats that do not describe themselves take what the port declares. */
+static GETensor *load_tensor(const char *path, const GEGraphPort *port) {
+    if (ends_with(path, ".pb")) return checked(GETensorParseOnnx(path));
+    GETensorDesc desc = port->desc;
+    if (ends_with(path, ".t")) desc.shape.rank = GE_UNKNOWN_RANK;
+    return checked(GETensorLoadFromFile(path, ends_with(path, ".npy") ? NULL : &desc));
+}
+
+/* The port that NAME=FILE names, or `count`. Both names and paths may hold '=' themselves. */
+static size_t named_port(const char *word, const GEGraphPort *ports, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        size_t length = strlen(ports[i].name);
+        if (!strncmp(word, ports[i].name, length) && word[length] == '=') return i;
+    }
+    return count;
+}
+
+static _Noreturn void refuse_name(const char *word, const char *kind, const GEGraphPort *ports, size_t count) {
+    char names[1024] = "";
+    size_t length = 0;
+    for (size_t i = 0; i < count && length < sizeof names; i++)
+        length += (size_t)snprintf(names + length, sizeof names - length, "%s%s", i ? ", " : "", ports[i].name);
+    refuse("the model has no %s '%.*s'; it has: %s", kind, (int)strcspn(word, "="), word, count ? names : "none");
+}
+
+void load_tensors(Words files, const char *kind, const GEGraphPort *ports, size_t port_count, GETensor **tensors) {
+    for (size_t i = 0; i < files.count; i++) {
+        const char *word = files.items[i];
+        size_t port = named_port(word, ports, port_count);
+        if (port == port_count) {
+            if (strchr(word, '=') && access(word, F_OK) != 0) refuse_name(word, kind, ports, port_count);
+            continue;
+        }
+        if (tensors[port]) refuse("%s '%s' is given twice", kind, ports[port].name);
+        tensors[port] = load_tensor(word + strlen(ports[port].name) + 1, &ports[port]);
+    }
+    for (size_t i = 0, port = 0; i < files.count; i++) {
+        if (named_port(files.items[i], ports, port_count) < port_count) continue;
+        while (port < port_count && tensors[port]) port++;
+        if (port == port_count)
+            refuse("the model has %zu %s%s, but %zu were given", port_count, kind, port_count == 1 ? "" : "s",
+                   files.count);
+        tensors[port] = load_tensor(files.items[i], &ports[port]);
+    }
+}
+
+void print_port(const char *kind, size_t index, const char *name, const GETensorDesc *desc) {
+    printf("%s %zu '", kind, index);
+    print_text(name, stdout);
+    printf("': %s %s", GEDataTypeName(desc->dtype), GEShapeToString(&desc->shape).text);
+}
