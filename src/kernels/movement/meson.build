@@ -1,1 +1,1 @@
-kernel_sources += files('plane.c')
+kernel_sources += files('index.c', 'plane.c')

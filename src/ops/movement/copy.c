@@ -3,30 +3,23 @@
 #include <stdlib.h>
 
 /* Contiguous runs up to this length are cells; longer ones can be cut between threads. */
-enum { MAX_CELL_BYTES = 4096, SHORT_AXIS = 8 };
+enum { MAX_CELL_BYTES = 4096 };
 
 typedef struct {
     CopyAxis items[GE_MAX_RANK];
     int count;
 } Axes;
 
-void dense_strides(const GEShape *shape, int64_t *out_strides) {
-    uint64_t stride = 1; /* may wrap if the tensor is empty */
-    for (int axis = shape->rank - 1; axis >= 0; axis--) {
-        out_strides[axis] = (int64_t)stride;
-        stride *= (uint64_t)shape->dims[axis];
-    }
-}
-
-/* Innermost first, without axes of one element, and with those merged that are one axis on both sides. */
-static Axes merged_axes(const GEShape *shape, const int64_t *to_strides, const int64_t *from_strides, ptrdiff_t size) {
+/* Innermost first, without axes of one element, and with those merged that are one axis in the source. */
+static Axes merged_axes(const GEShape *shape, const int64_t *strides, ptrdiff_t size) {
     Axes axes = {0};
+    ptrdiff_t to_stride = size;
     for (int i = shape->rank - 1; i >= 0; i--) {
         if (shape->dims[i] == 1) continue;
-        CopyAxis axis = {(size_t)shape->dims[i], from_strides[i] * size, to_strides[i] * size};
+        CopyAxis axis = {(size_t)shape->dims[i], strides[i] * size, to_stride};
+        to_stride *= shape->dims[i];
         CopyAxis *inner = &axes.items[MAX(axes.count - 1, 0)];
-        ptrdiff_t count = (ptrdiff_t)inner->count;
-        if (axes.count && axis.from == inner->from * count && axis.to == inner->to * count)
+        if (axes.count && axis.from == inner->from * (ptrdiff_t)inner->count)
             inner->count *= axis.count;
         else
             axes.items[axes.count++] = axis;
@@ -110,16 +103,15 @@ static void cut_into_tiles(Copy *copy, size_t budget) {
     copy->axes[1] = cut_side(&tile->rows, reads_across ? round_up(rows, line_cells) : rows, &copy->last_rows);
 }
 
-Copy plan_copy(const GEPlatformInfo *platform, const GEShape *shape, const int64_t *to_strides,
-               const int64_t *from_strides, size_t element_size) {
-    Axes axes = merged_axes(shape, to_strides, from_strides, (ptrdiff_t)element_size);
+Copy plan_copy(const GEPlatformInfo *platform, const GEShape *shape, const int64_t *strides, size_t element_size) {
+    Axes axes = merged_axes(shape, strides, (ptrdiff_t)element_size);
     Copy copy = {.tile.cell = element_size, .rank = 2};
     if (is_contiguous(axes.items[0], element_size) && axes.items[0].count * element_size <= MAX_CELL_BYTES)
         copy.tile.cell *= take_axis(&axes, 0).count;
     copy.tile.columns = take_axis(&axes, 0);
     copy.tile.rows = take_axis(&axes, choose_rows(&axes, &copy.tile));
     copy.kernel = choose_kernel(platform->isa, &copy.tile);
-    cut_into_tiles(&copy, platform->l1_bytes / 3);
+    cut_into_tiles(&copy, tile_budget(platform));
     for (int i = 0; i < axes.count; i++) copy.axes[copy.rank++] = axes.items[i];
     copy.tile_count = 1;
     for (int i = 0; i < copy.rank; i++) copy.tile_count *= copy.axes[i].count;

@@ -4,6 +4,9 @@
 #include "kernels/movement/plane.h"
 #include "ops/support.h"
 
+/* Below this length, a loop of vectors is slower than one of single cells. */
+enum { SHORT_AXIS = 8 };
+
 typedef struct {
     PlaneCopy kernel;
     Plane tile;
@@ -13,14 +16,19 @@ typedef struct {
     CopyAxis axes[GE_MAX_RANK + 2]; /* from tile to tile, innermost first: across columns, across rows, the others */
 } Copy;
 
-/* Strides are in elements. The shape must not be empty. */
-Copy plan_copy(const GEPlatformInfo *platform, const GEShape *shape, const int64_t *to_strides,
-               const int64_t *from_strides, size_t element_size);
+/* The source has these strides, in elements, and the result is dense. The shape must not be empty. */
+Copy plan_copy(const GEPlatformInfo *platform, const GEShape *shape, const int64_t *strides, size_t element_size);
 
 void run_copy(const Copy *copy, Range tiles, char *to, const char *from);
 
-/* The strides of a dense, row-major tensor. */
-void dense_strides(const GEShape *shape, int64_t *out_strides);
-
 /* For split_work: about how long it takes to copy that many bytes. */
 static inline double copy_nanoseconds(size_t bytes) { return 1 + (double)bytes / 32; }
+
+/* Ends a tiling hook: a block for each run of the split, and this tiling data. */
+static inline GEStatus launch_split(GEContext *context, Split split, const void *data, size_t bytes) {
+    GEContextSetBlockDim(context, split_blocks(split));
+    return GEContextSetTilingData(context, data, bytes);
+}
+
+/* The bytes to copy at a time, so that source and result both stay in the first cache. */
+static inline size_t tile_budget(const GEPlatformInfo *platform) { return platform->l1_bytes / 3; }

@@ -1,6 +1,8 @@
 #include "ops/movement/layout.h"
 
+#include "ops/movement/arguments.h"
 #include "ops/movement/copy.h"
+#include "ops/movement/regroup.h"
 
 #include <string.h>
 
@@ -10,13 +12,7 @@ typedef struct {
     size_t offset; /* in bytes */
 } StridedTiling;
 
-static GEShape permuted_shape(const GEShape *shape, const int64_t *perm) {
-    GEShape permuted = {.rank = shape->rank};
-    for (int i = 0; i < shape->rank; i++) permuted.dims[i] = shape->dims[perm[i]];
-    return permuted;
-}
-
-static void permuted_strides(const GEShape *shape, const int64_t *perm, int64_t *out_strides) {
+void permuted_strides(const GEShape *shape, const int64_t *perm, int64_t *out_strides) {
     int64_t strides[GE_MAX_RANK];
     dense_strides(shape, strides);
     for (int i = 0; i < shape->rank; i++) out_strides[i] = strides[perm[i]];
@@ -80,13 +76,10 @@ static GEStatus infer_strided(GEContext *context) {
 static GEStatus tile_copy(GEContext *context, const int64_t *strides, int64_t offset) {
     const GEShape *shape = GEContextGetOutputShape(context, 0);
     size_t size = dtype_size(input(context, 0)->dtype);
-    int64_t dense[GE_MAX_RANK];
-    dense_strides(shape, dense);
-    StridedTiling tiling = {.copy = plan_copy(GEContextGetPlatformInfo(context), shape, dense, strides, size),
+    StridedTiling tiling = {.copy = plan_copy(GEContextGetPlatformInfo(context), shape, strides, size),
                             .offset = (size_t)offset * size};
     tiling.split = split_work(context, tiling.copy.tile_count, copy_nanoseconds(tiling.copy.tile_bytes), 1);
-    GEContextSetBlockDim(context, split_blocks(tiling.split));
-    return GEContextSetTilingData(context, &tiling, sizeof tiling);
+    return launch_split(context, tiling.split, &tiling, sizeof tiling);
 }
 
 static GEStatus tile_permute(GEContext *context) {

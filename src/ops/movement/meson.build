@@ -1,1 +1,18 @@
-sources += files('copy.c', 'families.c', 'layout.c')
+sources += files(
+  'arguments.c',
+  'compress.c',
+  'concat.c',
+  'copy.c',
+  'families.c',
+  'gather.c',
+  'generate.c',
+  'layout.c',
+  'pad.c',
+  'positions.c',
+  'regroup.c',
+  'reorder.c',
+  'scatter.c',
+  'shape.c',
+  'slice.c',
+  'unique.c',
+)

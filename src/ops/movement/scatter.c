@@ -1,0 +1,248 @@
+/* Writing at indices. Updates of one element apply in the order of their indices. */
+#include "ops/elementwise/element.h"
+#include "ops/movement/copy.h"
+#include "ops/movement/positions.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* A block owns a range of the result's cells, and applies the updates that fall into it. */
+typedef struct {
+    ScatterKernel kernel;
+    BatchedPicks all;
+    Split cells;
+    size_t rows_per_pass;
+} ScatterTiling;
+
+static GEStatus tile_scatter(GEContext *context) {
+    const GEPlatformInfo *platform = GEContextGetPlatformInfo(context);
+    Combine combine = (Combine)GEContextGetInt(context, "combine");
+    ScatterTiling tiling = {index_kernels(platform->isa)->scatter(combine, input(context, 0)->dtype),
+                            node_picks(context)};
+    const Picks *picks = &tiling.all.picks;
+
+    /* Blocks that share a row each read all its positions, which pays only if the cells outweigh them. */
+    size_t row_bytes = picks->slots * picks->cell, moved = row_bytes + picks->count * picks->cell;
+    bool shares_rows = picks->rows < 2 * platform->core_count && moved >= picks->count * 2 * CACHE_LINE;
+    double nanoseconds = copy_nanoseconds(row_bytes) + (double)picks->count * copy_nanoseconds(picks->cell);
+    tiling.cells = split_work(context, picks->rows * picks->slots, nanoseconds / (double)picks->slots,
+                              shares_rows ? divide_up(picks->slots, platform->core_count) : picks->slots);
+    tiling.rows_per_pass = divide_up(tile_budget(platform), row_bytes);
+    return launch_split(context, tiling.cells, &tiling, sizeof tiling);
+}
+
+static GEStatus run_scatter(GEContext *context, size_t block) {
+    const ScatterTiling *tiling = GEContextGetTilingData(context);
+    const char *x = GEContextGetInputData(context, 0), *updates = GEContextGetInputData(context, 2);
+    const int64_t *positions = GEContextGetInputData(context, 1);
+    char *y = GEContextGetOutputData(context, 0);
+    Range range = split_range(tiling->cells, block);
+    for (size_t done = range.start, slots = tiling->all.picks.slots; done < range.end;) {
+        size_t row = done / slots, first = done % slots, width = MIN(slots - first, range.end - done);
+        size_t limit = width < slots ? 1 : MIN((range.end - done) / slots, tiling->rows_per_pass);
+        Picks picks = picks_from(&tiling->all, positions, row, limit);
+        if (y != x) memcpy(y + done * picks.cell, x + done * picks.cell, picks.rows * width * picks.cell);
+        tiling->kernel(&picks, y + row * slots * picks.cell, updates + row * picks.count * picks.cell, first,
+                       first + width);
+        done += picks.rows * width;
+    }
+    return GE_SUCCESS;
+}
+
+static GEStatus scatter_into(GEContext *context, GEValue **x, const Lookup *lookup, GEValue *updates, Combine combine) {
+    TRY_ADDED(context);
+    GEDataType dtype = (*x)->dtype, computed = combine == COMBINE_NONE ? dtype : compute_dtype(dtype);
+    GEShape expected;
+    TRY(picked_shape(context, (*x)->shape, lookup, &expected));
+    REQUIRE(context, GEShapeEqual(updates->shape, &expected) && updates->dtype == dtype,
+            "expected %s updates of shape %s, got %s of shape %s", GEDataTypeName(dtype), SHAPE_TEXT(&expected),
+            GEDataTypeName(updates->dtype), SHAPE_TEXT(updates->shape));
+    if (!updates->elements) return GE_SUCCESS;
+    REQUIRE(context, (*x)->elements, "every index is out of range for the empty shape %s", SHAPE_TEXT((*x)->shape));
+    GEValue *y = GEContextAddOp(
+        context, "_Scatter",
+        GE_VALUES(add_cast(context, *x, computed), lookup->positions, add_cast(context, updates, computed)),
+        GE_ATTRS(LOOKUP_ATTRS(lookup), GE_INT("combine", combine)));
+    *x = add_cast(context, y, dtype);
+    return context->ir->status;
+}
+
+static GEStatus set_scattered(GEContext *context, GEValue *x, const Lookup *lookup, GEValue *updates, Combine combine) {
+    TRY(scatter_into(context, &x, lookup, updates, combine));
+    return GEContextSetOutput(context, 0, x);
+}
+
+static GEStatus set_reduced(GEContext *context, const Lookup *lookup) {
+    int combine = COMBINE_NONE;
+    if (GEContextGetAttr(context, "reduction"))
+        TRY(attr_choice(context, "reduction", CHOICES("none", "add", "mul", "max", "min"), &combine));
+    return set_scattered(context, input(context, 0), lookup, input(context, 2), (Combine)combine);
+}
+
+static GEStatus expand_scatter_elements(GEContext *context) {
+    Lookup lookup;
+    int axis;
+    TRY(attr_axis(context, "axis", FIRST_INPUT_SHAPE(context)->rank, &axis));
+    TRY(look_up_elements(context, FIRST_INPUT_SHAPE(context), input(context, 1), axis, &lookup));
+    return set_reduced(context, &lookup);
+}
+
+enum { WRAPS = 1 };
+
+static GEStatus expand_scatter_nd(GEContext *context) {
+    Lookup lookup;
+    TRY(look_up_tuples(context, FIRST_INPUT_SHAPE(context), input(context, 1), 0, variant_of(context) == WRAPS,
+                       &lookup));
+    return set_reduced(context, &lookup);
+}
+
+static GEStatus expand_scatter_nd_update(GEContext *context) {
+    GEValue *x = input(context, 0);
+    Lookup lookup;
+    TRY(look_up_tuples(context, x->shape, input(context, 1), 0, false, &lookup));
+    TRY(scatter_into(context, &x, &lookup, input(context, 2), COMBINE_NONE));
+    return GEContextWriteInput(context, 0, x);
+}
+
+static GEStatus expand_unsorted_segment_sum(GEContext *context) {
+    GEValue *x = input(context, 0), *ids = input(context, 1);
+    GEShape leading = *x->shape, shape = {.rank = 1};
+    leading.rank = MIN(leading.rank, ids->shape->rank);
+    REQUIRE(context, GEShapeEqual(&leading, ids->shape), "expected the shape %s of segment_ids to start that of x, %s",
+            SHAPE_TEXT(ids->shape), SHAPE_TEXT(x->shape));
+    TRY(read_integer(context, 2, &shape.dims[0]));
+    TRY(append_dims(context, &shape, x->shape->dims + leading.rank, x->shape->rank - leading.rank));
+    TRY(require_valid_shape(context, &shape));
+    Lookup lookup = {add_checked_indices(context, ids, shape.dims[0], 1, false), .end = 1};
+    return set_scattered(context, add_zeros(context, x->dtype, &shape), &lookup, x, COMBINE_ADD);
+}
+
+static GEStatus expand_tensor_scatter(GEContext *context) {
+    GEValue *cache = input(context, 0), *update = input(context, 1), *starts = input(context, 2);
+    int axis, is_circular;
+    TRY(attr_axis(context, "axis", cache->shape->rank, &axis));
+    TRY(attr_choice(context, "mode", CHOICES("linear", "circular"), &is_circular));
+    REQUIRE(context, axis > 0, "expected an axis other than that of the batch");
+    int64_t batch = cache->shape->dims[0], capacity = cache->shape->dims[axis];
+    REQUIRE(context, update->shape->rank == cache->shape->rank && update->shape->dims[axis] <= capacity,
+            "an update of shape %s does not fit shape %s", SHAPE_TEXT(update->shape), SHAPE_TEXT(cache->shape));
+    REQUIRE(context, !starts || GEShapeEqual(starts->shape, &GE_SHAPE(batch)),
+            "expected %" PRId64 " write indices, got shape %s", batch, SHAPE_TEXT(starts->shape));
+
+    starts = starts ? add_reshape(context, starts, &GE_SHAPE(batch, 1))
+                    : add_zeros(context, GE_DT_INT64, &GE_SHAPE(batch, 1));
+    GEValue *indices = GE_APPLY(context, "Add", starts, add_sequence(context, 0, 1, update->shape->dims[axis]));
+    if (is_circular) indices = GE_APPLY(context, "FloorMod", indices, add_integer(context, capacity));
+    Lookup lookup = {add_checked_indices(context, indices, capacity, 1, false), 1, axis, axis + 1};
+    return set_scattered(context, cache, &lookup, update, COMBINE_NONE);
+}
+
+/* ---- Col2Im ---- */
+
+/* The blocks' cells lie at [cell of the block..., block...] in a padded image. */
+typedef struct {
+    GEShape grid, padded;
+    int64_t steps[GE_MAX_RANK];
+    Selection image;
+} Blocks;
+
+static GEStatus read_amount(const GEContext *context, const char *name, size_t count, size_t index, int64_t least,
+                            int64_t *out_amount) {
+    Integers list = attr_integers(context, name);
+    REQUIRE(context, !list.count || list.count == count, "expected %zu %s, got %zu", count, name, list.count);
+    *out_amount = list.count ? list.items[index] : least;
+    REQUIRE(context, *out_amount >= least && *out_amount <= INT32_MAX,
+            "expected 32-bit %s of at least %" PRId64 ", got %" PRId64, name, least, *out_amount);
+    return GE_SUCCESS;
+}
+
+static GEStatus place_blocks(const GEContext *context, const GEShape *block, size_t axis, Blocks *blocks) {
+    size_t rank = (size_t)block->rank;
+    int64_t before, after, size = blocks->image.shape.dims[2 + axis], cells = block->dims[axis];
+    int64_t *dilation = &blocks->steps[axis], *stride = &blocks->steps[rank + axis];
+    TRY(read_amount(context, "dilations", rank, axis, 1, dilation));
+    TRY(read_amount(context, "strides", rank, axis, 1, stride));
+    TRY(read_amount(context, "pads", 2 * rank, axis, 0, &before));
+    TRY(read_amount(context, "pads", 2 * rank, rank + axis, 0, &after));
+    REQUIRE(context,
+            size <= INT32_MAX && cells >= 1 && cells <= INT32_MAX && (cells - 1) * *dilation < before + size + after,
+            "a block of %" PRId64 " does not fit an image of %" PRId64, cells, size);
+    blocks->image.starts[2 + axis] = before;
+    blocks->padded.dims[2 + axis] = before + size + after;
+    blocks->grid.dims[axis] = cells;
+    blocks->grid.dims[rank + axis] = (before + size + after - (cells - 1) * *dilation - 1) / *stride + 1;
+    return GE_SUCCESS;
+}
+
+static GEStatus expand_col2im(GEContext *context) {
+    GEValue *x = input(context, 0);
+    GEShape image, block;
+    TRY(read_shape(context, 1, &image));
+    TRY(read_shape(context, 2, &block));
+    TRY(require_valid_shape(context, &image));
+    int rank = image.rank;
+    REQUIRE(context, x->shape->rank == 3 && rank >= 1 && rank <= GE_MAX_RANK / 2 && block.rank == rank,
+            "columns of shape %s do not fit image %s and block %s", SHAPE_TEXT(x->shape), SHAPE_TEXT(&image),
+            SHAPE_TEXT(&block));
+    Blocks blocks = {.grid.rank = 2 * rank, .padded = GE_SHAPE(x->shape->dims[0], 1)};
+    TRY(append_dims(context, &blocks.padded, image.dims, rank));
+    blocks.image = select_all(&blocks.padded);
+    for (size_t axis = 0; axis < (size_t)rank; axis++) TRY(place_blocks(context, &block, axis, &blocks));
+    TRY(require_valid_shape(context, &blocks.grid));
+    int64_t cells = GEShapeGetShapeSize(&block), count = GEShapeGetShapeSize(&blocks.grid) / cells;
+    REQUIRE(context, x->shape->dims[1] % cells == 0 && x->shape->dims[2] == count,
+            "expected %" PRId64 " columns of a multiple of %" PRId64 " elements, got shape %s", count, cells,
+            SHAPE_TEXT(x->shape));
+    int64_t channels = blocks.padded.dims[1] = blocks.image.shape.dims[1] = x->shape->dims[1] / cells,
+            strides[GE_MAX_RANK];
+    TRY(require_valid_shape(context, &blocks.padded));
+
+    dense_strides(&blocks.padded, strides);
+    GEValue *positions = add_integer(context, 0), *y = add_zeros(context, x->dtype, &blocks.padded);
+    for (int axis = 0; axis < 2 * rank; axis++) {
+        int64_t step = blocks.grid.dims[axis] > 1 ? blocks.steps[axis] * strides[2 + axis % rank] : 0;
+        positions = GE_APPLY(context, "Add", positions, add_axis_indices(context, &blocks.grid, axis, step));
+    }
+    Lookup lookup = {add_reshape(context, positions, &GE_SHAPE(cells * count)), 0, 2, 2 + rank};
+    x = add_reshape(context, x, &GE_SHAPE(x->shape->dims[0], channels, cells * count));
+    TRY(scatter_into(context, &y, &lookup, x, COMBINE_ADD));
+    return set_reshaped_output(context, add_slice(context, y, &blocks.image));
+}
+
+#define SCATTER_ELEMENTS .inputs = "data, indices, updates", .outputs = "y", .expand = expand_scatter_elements
+#define REDUCTION "reduction: String = \"none\""
+
+const GEOpDef scatter_ops[] = {
+    GE_OP_DEF("_Scatter", .inputs = "x, positions, updates", .outputs = "y", .attrs = LOOKUP_PROTOTYPE ", combine: Int",
+              .flags = GE_OP_IN_PLACE, .infer_shape = GEInferShapeSameAsInput, .tiling = tile_scatter,
+              .kernel = run_scatter),
+    GE_OP_DEF("ScatterElements",
+              .summary =
+                  "data with the elements that GatherElements would read replaced, or reduced by add, mul, max or min.",
+              SCATTER_ELEMENTS, .attrs = "axis: Int = 0, " REDUCTION),
+    GE_OP_DEF("TensorScatterUpdate", .summary = "x with the slices at tuples of indices replaced.",
+              .inputs = "x, indices, updates", .outputs = "y", .expand = expand_scatter_nd),
+    GE_OP_DEF("ScatterNdUpdate", .summary = "Replaces the slices of a variable at tuples of indices.",
+              .inputs = "var, indices, updates", .outputs = "var", .attrs = "use_locking: Bool = false",
+              .expand = expand_scatter_nd_update),
+    GE_OP_DEF("UnsortedSegmentSum", .summary = "Sums the slices of x that have the same segment id.",
+              .inputs = "x, segment_ids, num_segments", .outputs = "y",
+              .attrs = "is_preprocessed: Bool = false, check_ids: Bool = false", .value_inputs = "num_segments",
+              .dtypes = GE_DTYPES_NUMBER, .expand = expand_unsorted_segment_sum),
+
+    GE_OP_DEF("OnnxScatter", .summary = "ONNX Scatter: the older name of ScatterElements.", SCATTER_ELEMENTS,
+              .attrs = "axis: Int = 0"),
+    GE_OP_DEF("OnnxScatterElements", .summary = "ONNX ScatterElements: updates an element for each index.",
+              SCATTER_ELEMENTS, .attrs = "axis: Int = 0, " REDUCTION),
+    GE_OP_DEF("OnnxScatterND", .summary = "ONNX ScatterND: updates the slices at tuples of indices.",
+              .inputs = "data, indices, updates", .outputs = "output", .attrs = REDUCTION, .variant = WRAPS,
+              .expand = expand_scatter_nd),
+    GE_OP_DEF("OnnxTensorScatter", .summary = "ONNX TensorScatter: writes new steps into each sequence of a cache.",
+              .inputs = "past_cache, update, write_indices?", .outputs = "present_cache",
+              .attrs = "axis: Int = -2, mode: String = \"linear\"", .expand = expand_tensor_scatter),
+    GE_OP_DEF("OnnxCol2Im", .summary = "ONNX Col2Im: sums columns back into the blocks of an image.",
+              .inputs = "input, image_shape, block_shape", .outputs = "output",
+              .attrs = "dilations: ListInt?, pads: ListInt?, strides: ListInt?",
+              .value_inputs = "image_shape, block_shape", .dtypes = GE_DTYPES_NUMBER, .expand = expand_col2im),
+    {0},
+};
