@@ -37,7 +37,9 @@ enum {
     GE_OP_SHAPE_ONLY = 1 << 3,
     /* The kernel calls GEContextRunHead or GEContextRunTail, so the elementwise work around it can fuse into it. */
     GE_OP_TAKES_HEAD = 1 << 4,
-    GE_OP_TAKES_TAIL = 1 << 5
+    GE_OP_TAKES_TAIL = 1 << 5,
+    /* `expand` replaces its written inputs without reading them, so they may be unwritten and may change shape. */
+    GE_OP_OVERWRITES = 1 << 6
 };
 
 /* An operator. Only `size` and `type` are always needed; the strings must outlive the library's use.

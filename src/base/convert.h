@@ -57,7 +57,10 @@
 
 #define NARROW_TO_FLOAT(x) _Generic((x), float : (float)(x), default : float_rounded_to_odd((double)(x)))
 #define TO_INTEGER(Integer, x)                                                                                         \
-    _Generic((x), float : Integer##_from_float((float)(x)), double : Integer##_from_double((double)(x)), default : (Integer)(x))
+    _Generic((x), float                                                                                                \
+             : Integer##_from_float((float)(x)), double                                                                \
+             : Integer##_from_double((double)(x)), default                                                             \
+             : (Integer)(x))
 
 /* As a Real, `highest` may round up to the power of two that is just out of range; >= covers both cases. */
 #define DEFINE_FROM_REAL(Integer, Real, lowest, highest)                                                               \

@@ -29,7 +29,8 @@ struct GEOperator {
     GEGraph *graph;
     const Op *op;
     const char *name;
-    size_t index; /* in order of creation */
+    size_t index;       /* in order of creation */
+    bool is_referenced; /* by an edge, or as an input, output or target */
     InputPort *inputs;
     OutputPort *outputs;
     SubgraphPort *subgraphs;
@@ -51,12 +52,21 @@ struct GEGraph {
     OperatorList ops, inputs, targets;
     LIST(GraphOutput) outputs;
     GEOperator *by_name;
+    int depth; /* of the subgraphs below it */
+    bool is_subgraph;
     GEStatus status; /* the first building error */
     char *message;
 };
 
 /* Makes a failure stick to the graph, which may be NULL, and returns it. */
 GEStatus graph_record(GEGraph *graph, GEStatus status);
+
+/* Puts the type and name of the operator in front of the message of a failure. The second also makes it stick. */
+GEStatus operator_blame(const GEOperator *op, GEStatus status);
+GEStatus operator_record(const GEOperator *op, GEStatus status);
+
+/* The failure of a building call that was given NULL: the message of the call that made the NULL stays. */
+GEStatus null_argument(const char *what);
 
 /* Sets a Tensor attribute without the copy: the operator takes a reference, and nobody writes the tensor again. */
 GEStatus operator_share_tensor(GEOperator *op, const char *name, const GETensor *tensor);
@@ -67,5 +77,5 @@ GEStatus operator_get_endpoint(GEOperator *op, size_t position, Endpoint *out_en
 /* What a Data or Variable node declares, on either port. */
 GETensorDesc operator_declared_desc(const GEOperator *op);
 
-/* The Data nodes in the order that a run feeds them: GEGraphGetInputsSize of them. */
-GEStatus graph_order_inputs(const GEGraph *graph, GEOperator **out_inputs);
+/* The Data nodes in the order that a run feeds them. If `count` exceeds GEGraphGetInputsSize, NULLs fill the gaps. */
+GEStatus graph_order_inputs(const GEGraph *graph, GEOperator **out_inputs, size_t count);

@@ -19,12 +19,14 @@ typedef enum {
     ROLE_ELEMENT /* one instruction of the elementwise engine */
 } Role;
 
-/* Never changed or freed: a later registration makes a new one. */
-typedef struct {
+/* Never changed or freed: a later registration makes a successor. */
+typedef struct Op {
     GEOpDef def;
     GEOpInfo info;
     Role role;
-    bool writes; /* has a written input */
+    bool writes, computes_shapes; /* has a written input; has a computed output */
+    size_t hidden_outputs;        /* written inputs that no output is named after */
+    const struct Op *_Atomic successor;
 } Op;
 
 /* The built-in definitions, which the layer above provides. A family is an array that ends with {0}; a group is an
@@ -36,5 +38,8 @@ const Op *registry_find(const char *type);
 
 /* The newest registration of the same type. */
 const Op *registry_latest(const Op *op);
+
+/* Where a written input's new value stands among a node's outputs, of which the prototype gives `declared`. */
+size_t op_written_output(const Op *op, size_t input_port, size_t declared);
 
 GEStatus prototype_parse(const GEOpDef *def, Arena *arena, GEOpInfo *out_info);

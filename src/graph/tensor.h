@@ -21,6 +21,8 @@ struct GETensor {
 
 #define UNKNOWN_DESC ((GETensorDesc){{GE_UNKNOWN_RANK, {0}}, GE_FORMAT_ND, GE_DT_UNDEFINED, GE_PLACEMENT_HOST})
 
+GEStatus shape_get_elements(const GEShape *shape, size_t *out_elements);
+
 /* Checks that a tensor can have this desc, and gives its size. */
 GEStatus desc_get_bytes(const GETensorDesc *desc, size_t *out_bytes);
 
@@ -46,8 +48,4 @@ GETensor *tensor_retain(const GETensor *tensor);
 /* Readies a slot for a result of `bytes`: fills a NULL one, grows the engine's own, refuses a small wrapped one. The
  * slot keeps its placement and loses its contents. */
 GEStatus tensor_prepare_slot(GETensor **slot, const GETensorDesc *desc, size_t bytes);
-
-static inline bool tensors_overlap(const GETensor *a, const GETensor *b) {
-    uintptr_t start_a = (uintptr_t)a->data, start_b = (uintptr_t)b->data;
-    return a == b || (a->size && b->size && start_a < start_b + b->size && start_b < start_a + a->size);
-}
+GEStatus tensor_copy_to_slot(GETensor **slot, const GETensor *source);
