@@ -32,17 +32,23 @@ struct GEValue {
     GEDataType dtype;
     bool is_constant; /* can be computed before the run */
     bool is_bounded;  /* the kernel sets the real shape; `shape` is the largest possible */
+    bool is_mask;     /* every element is 0 or -1 */
+    bool is_held;     /* listed in Ir.holders */
+    bool is_pinned;   /* someone was given `tensor` */
     Node *producer;   /* NULL for an input or a literal */
-    GETensor *tensor; /* a constant's content, once it is known */
+    const GETensor *literal;
+    GETensor *tensor; /* a constant's content, while it is in memory */
     Fingerprint fingerprint;
-    size_t uses;          /* readers, counted from the rewriting pass on */
+    uint32_t pending;     /* readers that the current evaluation has yet to run */
+    uint32_t uses;        /* readers, counted from the rewriting pass on */
+    uint32_t mark;        /* the current pass's own, like `note` */
     GEValue *replacement; /* what a rewrite put in its place */
     GEValue *overwrites;  /* the earlier value of the variable whose memory this one takes */
     Location location;
     void *note; /* the current pass's own */
 };
 
-enum { MAX_STAGES = 4 };
+enum { MAX_STAGES = 4, FORMAT_UNSET = -1 };
 
 /* What Tiling decided. */
 typedef struct {
@@ -52,6 +58,10 @@ typedef struct {
     size_t workspace_bytes, scratch_bytes;
     size_t workspace_offset; /* in the arena */
     size_t fused_scratch_offset;
+
+    /* Elementwise nodes only: computes a range of the elements, and says if an output may take an input's memory. */
+    void (*run_range)(const GEContext *context, size_t start, size_t count);
+    bool (*may_overwrite)(const Node *node, size_t output, size_t input);
 } Launch;
 
 struct Node {
@@ -62,12 +72,13 @@ struct Node {
     GEValue *outputs; /* the prototype's, then one for each written input that has none */
     uint32_t input_count, output_count;
     const uint32_t *port_starts; /* the first position of each input port, then the count; NULL: one each */
-    GEFormat *formats;           /* of the inputs, then the outputs; NULL: all ND */
+    GEFormat *formats;           /* of the inputs, then the outputs; NULL: all ND or unset */
     const GEAttr *attrs;
     uint32_t attr_count;
-    uint32_t phase; /* changes at each write of a variable; nothing fuses across phases */
-    int opcode;     /* of ROLE_ELEMENT */
-    bool is_root;   /* runs even if nothing reads it */
+    uint32_t phase;     /* changes at each write of a variable; nothing fuses across phases */
+    int opcode;         /* of ROLE_ELEMENT */
+    size_t view_offset; /* of ROLE_VIEW, in elements */
+    bool is_root;       /* runs even if nothing reads it */
     bool is_live;
     Node *next;
     Node *head, *tail; /* elementwise nodes that this one's kernel runs */
@@ -82,19 +93,24 @@ typedef struct {
     const Options *options;
     ConstantCache *constants;
     Node *first, **end; /* the nodes in an order that can run, and where the next one goes */
-    struct KnownNode *known;
+    const Op *element_op, *view_op;
+    struct Known *known; /* by fingerprint */
+    Arena scratch;       /* for what only compiling needs */
+    char *evaluation_memory;
+    size_t evaluation_bytes;
     LIST(GEValue *) holders; /* the values that own a reference to a tensor */
     uint32_t phase;
-    int depth;       /* of expansions */
-    GEStatus status; /* the first failure */
+    bool hoists_failures; /* steps that can fail move ahead of all writes */
+    int depth;            /* of expansions */
+    GEStatus status;      /* the first failure */
 } Ir;
 
 struct GEContext {
     Ir *ir;
     Node *node;
-    GEShape *shapes;    /* while inferring: the outputs' */
     GEValue **results;  /* while expanding: the outputs' */
     char *const *bases; /* while running */
+    GETensor *const *tensors;
     char *scratch;
     size_t stage;
 };
@@ -102,6 +118,13 @@ struct GEContext {
 #define FOR_EACH_NODE(node, ir) for (Node *node = (ir)->first; node; node = node->next)
 
 static inline size_t value_bytes(const GEValue *value) { return value->elements * dtype_size(value->dtype); }
+
+/* The value whose memory a view shows, or the value itself. Views never stack. */
+static inline GEValue *view_source(const GEValue *value, size_t *out_offset) {
+    Node *view = value->producer && value->producer->op->role == ROLE_VIEW ? value->producer : NULL;
+    *out_offset = view ? view->view_offset : 0;
+    return view ? view->inputs[0] : (GEValue *)value;
+}
 
 /* The node that computes `value` if it has that type, else NULL. */
 Node *produced_by(const GEValue *value, const char *type);

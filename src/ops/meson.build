@@ -1,4 +1,4 @@
-sources += files('builtin.c', 'graph.c', 'support.c', 'view.c')
+sources += files('builtin.c', 'graph.c', 'support.c')
 
 foreach group : ['elementwise', 'movement', 'reduce', 'image', 'matmul', 'conv', 'onnx', 'aipp']
   subdir(group)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "ir/ir.h"
+#include "ir/node.h"
 
 /* Fails the hook unless the condition holds. */
 #define REQUIRE(context, condition, ...)                                                                               \
@@ -28,9 +28,6 @@ static inline GEIsa isa_of(const GEContext *context) { return context->ir->platf
 /* The product of dims [from, to). */
 size_t shape_product(const GEShape *shape, int from, int to);
 
-/* Widens `shape` so that `other` broadcasts to it too. */
-GEStatus broadcast_with(const GEContext *context, GEShape *shape, const GEShape *other);
-
 /* Counts a negative axis from the end, and checks the range. */
 GEStatus resolve_axis(const GEContext *context, int64_t axis, int rank, int *out_axis);
 
@@ -55,10 +52,12 @@ Integers attr_integers(const GEContext *context, const char *name);
 GEStatus attr_choice(const GEContext *context, const char *name, const char *const *choices, int *out_choice);
 #define CHOICES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-GEStatus require_dtype(const GEContext *context, size_t position, uint64_t dtypes);
 GEStatus require_same_dtype(const GEContext *context, size_t position, size_t other);
 
 /* ---- Expanding. Like GEContextAddOp, these take NULL and give NULL after a failure. ---- */
+
+/* Fails unless an expansion may compute with the value. */
+GEStatus check_operand(const GEContext *context, const GEValue *value);
 
 GEValue *add_integers(GEContext *context, const int64_t *values, size_t count); /* an int64 vector */
 GEValue *add_integer(GEContext *context, int64_t value);                        /* an int64 scalar */
@@ -72,7 +71,9 @@ GEValue *add_scalar_like(GEContext *context, const GEValue *like, double value);
 GEValue *add_reshape(GEContext *context, GEValue *x, const GEShape *shape);
 GEValue *add_view(GEContext *context, GEValue *x, const GEShape *shape, size_t offset);
 
-GEValue *add_cast(GEContext *context, GEValue *x, GEDataType dtype);
+/* Reshapes x so that it broadcasts against a tensor of `rank` with its first axis at `axis`. */
+GEValue *add_along_axis(GEContext *context, GEValue *x, int axis, int rank);
+
 GEValue *add_broadcast(GEContext *context, GEValue *x, const GEShape *shape);
 
 /* ---- Tiling ---- */

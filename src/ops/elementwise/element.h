@@ -21,3 +21,9 @@ GEDataType compute_dtype(GEDataType dtype);
 
 /* Whether `value` is a constant of one element, and which. */
 bool scalar_constant(GEContext *context, GEValue *value, double *out_scalar);
+
+/* Converts through the engine's own casts; add_cast does the same through the Cast operator. */
+GEValue *add_conversion(GEContext *context, GEValue *x, GEDataType dtype);
+
+/* A mask that is set where x, of any dtype, is not zero. A mask converts to bool like any int32. */
+GEValue *add_mask(GEContext *context, GEValue *x);

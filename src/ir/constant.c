@@ -1,0 +1,234 @@
+#include "ir/constant.h"
+
+#include "base/error.h"
+#include "base/pool.h"
+#include "ir/fingerprint.h"
+#include "ir/launch.h"
+#include "ir/node.h"
+
+/* Small constants, shapes above all, live in the plan's arena and are not worth sharing. */
+enum { LARGEST_SMALL_CONSTANT = 128, LOAD_BLOCK_BYTES = 256 << 10 };
+
+typedef struct CachedConstant {
+    Fingerprint fingerprint;
+    GETensor *tensor;
+    UT_hash_handle hh;
+} CachedConstant;
+
+void constant_cache_sweep(ConstantCache *cache) {
+    /* Newest first, since a view holds on to the older constant that it shows. */
+    CachedConstant *entry = cache->entries ? ELMT_FROM_HH(cache->entries->hh.tbl, cache->entries->hh.tbl->tail) : NULL;
+    for (CachedConstant *previous; entry && cache->entries; entry = previous) {
+        previous = entry->hh.prev;
+        if (cache->is_open && entry->tensor->references > 1) continue;
+        HASH_DELETE(hh, cache->entries, entry);
+        GETensorDestroy(entry->tensor);
+        memory_free(entry);
+    }
+}
+
+static bool is_small(const GEValue *value) { return value_bytes(value) <= LARGEST_SMALL_CONSTANT; }
+static GETensorDesc desc_of(const GEValue *value) { return (GETensorDesc){*value->shape, GE_FORMAT_ND, value->dtype}; }
+
+/* Takes the reference, whatever happens. */
+static GEStatus hold(Ir *ir, GEValue *value, GETensor *tensor) {
+    if (!tensor) return GE_MEMALLOC_FAILED;
+    if (!value->is_held && LIST_PUSH(&ir->arena, ir->holders, value))
+        return GETensorDestroy(tensor), GE_MEMALLOC_FAILED;
+    value->is_held = true;
+    value->tensor = tensor;
+    return GE_SUCCESS;
+}
+
+static GEStatus give_memory(Ir *ir, GEValue *value) {
+    GETensorDesc desc = desc_of(value);
+    if (!is_small(value)) return hold(ir, value, tensor_allocate(&desc));
+    size_t bytes = value_bytes(value);
+    GETensor *tensor = arena_allocate(&ir->arena, 1, sizeof *tensor + bytes);
+    if (!tensor) return GE_MEMALLOC_FAILED;
+    *tensor = (GETensor){desc, tensor + 1, bytes, bytes, .references = 1};
+    value->tensor = tensor;
+    return GE_SUCCESS;
+}
+
+static bool take_from_cache(Ir *ir, GEValue *value) {
+    CachedConstant *entry = NULL;
+    if (!is_small(value)) HASH_FIND(hh, ir->constants->entries, &value->fingerprint, sizeof(Fingerprint), entry);
+    return entry && ir_record(ir, hold(ir, value, tensor_retain(entry->tensor))) == GE_SUCCESS;
+}
+
+static GEStatus put_in_cache(Ir *ir, const GEValue *value) {
+    CachedConstant *entry;
+    if (is_small(value)) return GE_SUCCESS;
+    HASH_FIND(hh, ir->constants->entries, &value->fingerprint, sizeof(Fingerprint), entry);
+    if (entry) return GE_SUCCESS;
+    if (!(entry = NEW(CachedConstant, 1))) return GE_MEMALLOC_FAILED;
+    entry->fingerprint = value->fingerprint;
+    HASH_ADD(hh, ir->constants->entries, fingerprint, sizeof(Fingerprint), entry);
+    if (HASH_STATUS(entry)) return memory_free(entry), GE_MEMALLOC_FAILED;
+    entry->tensor = tensor_retain(value->tensor);
+    return GE_SUCCESS;
+}
+
+static GEStatus new_literal(Ir *ir, const GETensorDesc *desc, Fingerprint fingerprint, GEValue **out_value) {
+    GEValue *value = *out_value = ARENA_NEW(&ir->arena, GEValue, 1);
+    if (!value) return GE_MEMALLOC_FAILED;
+    value->dtype = desc->dtype;
+    value->is_constant = true;
+    value->fingerprint = fingerprint;
+    TRY(shape_get_elements(&desc->shape, &value->elements));
+    value->shape = &desc->shape;
+    return ir_remember(ir, fingerprint, value);
+}
+
+GEValue *ir_add_literal(Ir *ir, const GETensor *tensor) {
+    Fingerprint fingerprint = fingerprint_of_tensor(tensor);
+    GEValue *value = ir_recall(ir, fingerprint);
+    if (value) return value;
+    if (ir_record(ir, new_literal(ir, &tensor->desc, fingerprint, &value))) return NULL;
+    value->literal = tensor;
+    value->tensor = tensor->file ? NULL : (GETensor *)tensor;
+    return value;
+}
+
+static GEStatus add_content(Ir *ir, const GETensorDesc *desc, const void *data, GEValue **out_value) {
+    size_t bytes;
+    TRY(desc_get_bytes(desc, &bytes));
+    Fingerprint fingerprint = fingerprint_of_content(desc, data, data ? bytes : 0);
+    if ((*out_value = ir_recall(ir, fingerprint))) return GE_SUCCESS;
+    TRY(new_literal(ir, desc, fingerprint, out_value));
+    GEValue *value = *out_value;
+    if (!take_from_cache(ir, value)) {
+        TRY(give_memory(ir, value));
+        if (data) memcpy(value->tensor->data, data, bytes);
+        if (!data) memset(value->tensor->data, 0, bytes);
+        TRY(put_in_cache(ir, value));
+    }
+    value->shape = &value->tensor->desc.shape;
+    return ir->status;
+}
+
+GEValue *ir_add_content(Ir *ir, const GETensorDesc *desc, const void *data) {
+    GEValue *value = NULL;
+    return ir_record(ir, add_content(ir, desc, data, &value)) ? NULL : value;
+}
+
+static GEStatus load_block(void *argument, size_t block, size_t thread) {
+    const GEValue *value = argument;
+    size_t start = block * LOAD_BLOCK_BYTES, bytes = MIN(value->literal->size - start, LOAD_BLOCK_BYTES);
+    return shared_file_read(value->literal->file, value->literal->file_offset + start,
+                            (char *)value->tensor->data + start, bytes);
+}
+
+static GEStatus load_literal(Ir *ir, GEValue *value) {
+    TRY(give_memory(ir, value));
+    return pool_run(load_block, value, divide_up(value->literal->size, LOAD_BLOCK_BYTES), ir->platform.core_count);
+}
+
+static void release_source(void *data, void *source) { GETensorDestroy(source); }
+
+static GEStatus fold_view(Ir *ir, const Node *view) {
+    GEValue *value = view->outputs;
+    GETensor *source = view->inputs[0]->tensor;
+    char *data = (char *)source->data + view->view_offset * dtype_size(value->dtype);
+    if (is_small(value)) {
+        TRY(give_memory(ir, value));
+        memcpy(value->tensor->data, data, value_bytes(value));
+        return GE_SUCCESS;
+    }
+    GETensorDesc desc = desc_of(value);
+    GETensor *tensor = GETensorWrap(&desc, data, value_bytes(value), release_source, source);
+    if (tensor) tensor_retain(source);
+    return hold(ir, value, tensor);
+}
+
+static GEStatus reserve_evaluation_memory(Ir *ir, size_t bytes) {
+    if (ir->evaluation_memory && bytes <= ir->evaluation_bytes) return GE_SUCCESS;
+    memory_free(ir->evaluation_memory);
+    ir->evaluation_bytes = MAX(bytes, 4096);
+    ir->evaluation_memory = memory_allocate_buffer(ir->evaluation_bytes);
+    return ir->evaluation_memory ? GE_SUCCESS : GE_MEMALLOC_FAILED;
+}
+
+static void locate(GEValue *value) { value->location = (Location){BASE_ABSOLUTE, (uintptr_t)value->tensor->data}; }
+
+static GEStatus fold_node(Ir *ir, Node *node) {
+    if (node->op->role == ROLE_VIEW) return fold_view(ir, node);
+    if (!node_is_idle(node)) TRY(node_tile(ir, node));
+    for (size_t i = 0; i < node->output_count; i++) {
+        GEValue *output = &node->outputs[i];
+        /* Other plans may be reading the copy that is already there. */
+        if (output->tensor && !is_small(output)) {
+            GEValue *spare = arena_copy(&ir->arena, output, 1, sizeof *output);
+            if (!spare) return GE_MEMALLOC_FAILED;
+            spare->is_held = false;
+            TRY(give_memory(ir, spare));
+            output->location = (Location){BASE_ABSOLUTE, (uintptr_t)spare->tensor->data};
+            continue;
+        }
+        if (!output->tensor) TRY(node_blame(node, give_memory(ir, output)));
+        locate(output);
+    }
+    if (node_is_idle(node)) return GE_SUCCESS;
+    for (size_t i = 0; i < node->input_count; i++)
+        if (node->inputs[i]) locate(node->inputs[i]);
+    TRY(reserve_evaluation_memory(ir, node->launch->workspace_bytes + node_scratch_bytes(ir, node)));
+    char *bases[] = {[BASE_ABSOLUTE] = NULL, [BASE_ARENA] = ir->evaluation_memory};
+    return node_run(ir, node, &(Memory){bases, NULL, ir->evaluation_memory + node->launch->workspace_bytes});
+}
+
+typedef struct {
+    GEValue *value;
+    size_t next_input;
+} Visit;
+typedef LIST(GEValue *) Values;
+
+static bool is_missing(Ir *ir, GEValue *value) { return value && !value->tensor && !take_from_cache(ir, value); }
+
+/* Lists the missing values that `wanted` needs, each after its inputs, and counts their readers in `pending`. */
+static GEStatus list_missing(Ir *ir, GEValue *wanted, Values *order) {
+    LIST(Visit) stack = {0};
+    TRY(LIST_PUSH(&ir->scratch, stack, (Visit){wanted}));
+    while (stack.count) {
+        Visit *visit = &stack.items[stack.count - 1];
+        const Node *node = visit->value->producer;
+        if (!node || visit->next_input == node->input_count) {
+            TRY(LIST_PUSH(&ir->scratch, *order, visit->value));
+            stack.count--;
+            continue;
+        }
+        GEValue *input = node->inputs[visit->next_input++];
+        if (is_missing(ir, input) && !input->pending++) TRY(LIST_PUSH(&ir->scratch, stack, (Visit){input}));
+    }
+    return ir->status;
+}
+
+/* Lets go of the large inputs that were computed only for this evaluation, so that a weight is not held twice. */
+static void release_inputs(const Node *node) {
+    for (size_t i = 0; node && i < node->input_count; i++) {
+        GEValue *input = node->inputs[i];
+        if (!input || !input->pending || --input->pending || !input->is_held || input->is_pinned) continue;
+        GETensorDestroy(input->tensor);
+        input->tensor = NULL;
+    }
+}
+
+static GEStatus evaluate(Ir *ir, GEValue *wanted) {
+    Values order = {0};
+    TRY(list_missing(ir, wanted, &order));
+    for (size_t i = 0; i < order.count; i++) {
+        GEValue *value = order.items[i];
+        if (!value->tensor) TRY(value->producer ? fold_node(ir, value->producer) : load_literal(ir, value));
+        release_inputs(value->producer);
+    }
+    const Node *node = wanted->producer;
+    for (size_t i = 0; node && i < node->output_count; i++) TRY(put_in_cache(ir, &node->outputs[i]));
+    return node ? GE_SUCCESS : put_in_cache(ir, wanted);
+}
+
+const GETensor *ir_evaluate(Ir *ir, GEValue *value) {
+    if (!value || !value->is_constant || ir->status) return NULL;
+    value->is_pinned = true;
+    if (is_missing(ir, value) && ir_record(ir, evaluate(ir, value))) return NULL;
+    return value->tensor;
+}

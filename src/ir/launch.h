@@ -1,0 +1,30 @@
+/* Tiling a node, and running its kernel. */
+#pragma once
+
+#include "ir/ir.h"
+
+/* Runs TilingParse and Tiling, once, and fills node->launch. */
+GEStatus node_tile(Ir *ir, Node *node);
+
+/* Runs those hooks of a node that expanded into the elementwise `step`, showing them the step's launch. */
+GEStatus node_show_tiling(Ir *ir, Node *node, const Node *step);
+
+/* The scratch that all threads of the launch need together. */
+size_t node_scratch_bytes(const Ir *ir, const Node *node);
+
+/* Whether there is nothing for the kernel to compute. */
+bool node_is_idle(const Node *node);
+
+/* What a run supplies. A computed output's base is that of a tensor, whose shape the kernel sets. */
+typedef struct Memory {
+    char **bases;
+    GETensor **tensors; /* by base */
+    char *scratch;
+} Memory;
+
+GEStatus node_run(Ir *ir, Node *node, const Memory *memory);
+
+static inline char *value_address(const GEValue *value, char *const *bases) {
+    return (char *)((uintptr_t)bases[value->location.base] +
+                    value->location.offset); // NOLINT(performance-no-int-to-ptr)
+}

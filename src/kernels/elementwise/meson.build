@@ -1,0 +1,1 @@
+kernel_sources += files('broadcast.c', 'casts.c', 'interpreter.c', 'loops.c')

@@ -1,0 +1,192 @@
+/* Turns a group into code for the machine, keeping each result in the accumulator if the next member can use it. */
+#include "ops/elementwise/engine.h"
+
+enum { NOWHERE = UINT32_MAX };
+
+/* The code when the accumulator holds the first, second or third operand. */
+static const struct {
+    uint8_t codes[3];
+    bool is_bitwise; /* so it serves int32 as well as float32 */
+    uint8_t cycles;  /* for a vector */
+} accumulator_forms[ELEMENT_OPCODE_COUNT] = {
+    [ELEMENT_NEG] = {{CODE_NEG}},
+    [ELEMENT_ABS] = {{CODE_ABS}},
+    [ELEMENT_RELU] = {{CODE_RELU}},
+    [ELEMENT_SQRT] = {{CODE_SQRT}, .cycles = 6},
+    [ELEMENT_EXP] = {{CODE_EXP}, .cycles = 7},
+    [ELEMENT_LOG] = {{CODE_LOG}, .cycles = 8},
+    [ELEMENT_LOG1P] = {{CODE_LOG1P}, .cycles = 10},
+    [ELEMENT_ERF] = {{CODE_ERF}, .cycles = 10},
+    [ELEMENT_TANH] = {{CODE_TANH}, .cycles = 10},
+    [ELEMENT_SIGMOID] = {{CODE_SIGMOID}, .cycles = 10},
+    [ELEMENT_ADD] = {{CODE_ADD, CODE_ADD}},
+    [ELEMENT_SUB] = {{CODE_SUB, CODE_SUB_FROM}},
+    [ELEMENT_MUL] = {{CODE_MUL, CODE_MUL}},
+    [ELEMENT_DIV] = {{CODE_DIV, CODE_DIV_INTO}, .cycles = 4},
+    [ELEMENT_MAX] = {{CODE_MAX, CODE_MAX_REVERSED}},
+    [ELEMENT_MIN] = {{CODE_MIN, CODE_MIN_REVERSED}},
+    [ELEMENT_AND] = {{CODE_AND, CODE_AND}, true},
+    [ELEMENT_OR] = {{CODE_OR, CODE_OR}, true},
+    [ELEMENT_XOR] = {{CODE_XOR, CODE_XOR}, true},
+    [ELEMENT_EQUAL] = {{CODE_EQUAL, CODE_EQUAL}},
+    [ELEMENT_NOT_EQUAL] = {{CODE_NOT_EQUAL, CODE_NOT_EQUAL}},
+    [ELEMENT_LESS] = {{CODE_LESS, CODE_GREATER}},
+    [ELEMENT_LESS_EQUAL] = {{CODE_LESS_EQUAL, CODE_GREATER_EQUAL}},
+    [ELEMENT_SELECT] = {{CODE_SELECT, CODE_SELECT_THEN, CODE_SELECT_ELSE}, true},
+};
+
+static bool works_on_accumulator(int opcode, GEDataType dtype) {
+    if (opcode == ELEMENT_COPY) return dtype_size(dtype) == 4;
+    return accumulator_forms[opcode].codes[0] &&
+           (dtype == GE_DT_FLOAT || (dtype == GE_DT_INT32 && accumulator_forms[opcode].is_bitwise));
+}
+
+static ElementLoop find_loop(GEIsa isa, int opcode, GEDataType dtype, GEDataType result) {
+    if (opcode == ELEMENT_COPY) return loop_kernels(isa)->copy_by_size[dtype_size(dtype)];
+    const ElementLoop *row =
+        opcode == ELEMENT_CAST ? cast_kernels(isa)->by_dtype[dtype] : loop_kernels(isa)->by_dtype[dtype];
+    return row ? row[opcode == ELEMENT_CAST ? (int)result : opcode] : NULL;
+}
+
+bool engine_supports(ElementOpcode opcode, GEDataType dtype) {
+    return works_on_accumulator(opcode, dtype) || find_loop(GE_ISA_BASELINE, opcode, dtype, dtype);
+}
+
+static GEDataType operand_dtype(const Node *node) { return node->inputs[node->input_count - 1]->dtype; }
+static bool is_on_accumulator(const Node *node) { return works_on_accumulator(node->opcode, operand_dtype(node)); }
+
+typedef struct {
+    uint32_t home;    /* the operand that holds it in memory */
+    uint32_t readers; /* still to come */
+} Held;
+
+typedef struct {
+    Engine *engine;
+    uint32_t input_count, first_slot;
+    Held *held; /* the inputs, then the members */
+    uint32_t *free_slots;
+    size_t free_count;
+    uint32_t in_accumulator;
+} Assembler;
+
+static void note_read(Assembler *assembler, uint32_t operand) {
+    if (operand < assembler->input_count)
+        assembler->engine->last_read[operand] = (uint32_t)assembler->engine->code_count;
+}
+
+static void emit(Assembler *assembler, const Node *node, Instruction instruction) {
+    Engine *engine = assembler->engine;
+    engine->code_nodes[engine->code_count] = node;
+    engine->code[engine->code_count++] = instruction;
+}
+
+static uint32_t read_home(Assembler *assembler, uint32_t value) {
+    note_read(assembler, assembler->held[value].home);
+    return assembler->held[value].home;
+}
+
+/* Where the next instruction puts a result: the output that it is, else a free slot. */
+static uint32_t claim_home(Assembler *assembler, uint32_t value) {
+    Engine *engine = assembler->engine;
+    Held *held = &assembler->held[value];
+    if (held->home != NOWHERE)
+        engine->stored_at[held->home - assembler->input_count] = (uint32_t)engine->code_count;
+    else if (assembler->free_count)
+        held->home = assembler->free_slots[--assembler->free_count];
+    else
+        held->home = assembler->first_slot + (uint32_t)engine->slot_count++;
+    return held->home;
+}
+
+static void release_operands(Assembler *assembler, const Member *member) {
+    for (size_t i = 0; i < member->node->input_count; i++) {
+        Held *held = &assembler->held[member->operands[i]];
+        if (!--held->readers && held->home != NOWHERE && held->home >= assembler->first_slot)
+            assembler->free_slots[assembler->free_count++] = held->home;
+    }
+}
+
+static void emit_loop(Assembler *assembler, GEIsa isa, const Member *member, uint32_t value) {
+    const Node *node = member->node;
+    uint32_t operands[3] = {0};
+    for (size_t i = 0; i < node->input_count; i++) operands[i] = read_home(assembler, member->operands[i]);
+    ElementLoop loop = find_loop(isa, node->opcode, operand_dtype(node), node->outputs->dtype);
+    emit(assembler, node,
+         (Instruction){CODE_LOOP, operands[0], operands[1], operands[2], claim_home(assembler, value), loop});
+    release_operands(assembler, member);
+    assembler->in_accumulator = NOWHERE;
+}
+
+static size_t position_of(const Member *member, uint32_t value) {
+    size_t position = 0;
+    while (position < member->node->input_count && member->operands[position] != value) position++;
+    return position;
+}
+
+static void emit_on_accumulator(Assembler *assembler, const Member *member, const Member *next, uint32_t value) {
+    const Node *node = member->node;
+    size_t position = position_of(member, assembler->in_accumulator);
+    if (position == node->input_count) {
+        position = 0;
+        emit(assembler, node, (Instruction){CODE_LOAD, read_home(assembler, member->operands[0])});
+    }
+    uint32_t others[3] = {0};
+    for (size_t i = 0, count = 0; i < node->input_count; i++)
+        if (i != position) others[count++] = read_home(assembler, member->operands[i]);
+    if (node->opcode != ELEMENT_COPY)
+        emit(assembler, node, (Instruction){accumulator_forms[node->opcode].codes[position], others[0], others[1]});
+    release_operands(assembler, member);
+    assembler->in_accumulator = value;
+    assembler->engine->uses_accumulator = true;
+
+    const Held *held = &assembler->held[value];
+    bool is_handed_on = held->readers == 1 && next && is_on_accumulator(next->node) &&
+                        position_of(next, value) < next->node->input_count;
+    if (held->home != NOWHERE || !is_handed_on)
+        emit(assembler, node, (Instruction){CODE_STORE, claim_home(assembler, value)});
+}
+
+/* A rough cost, which only decides how many blocks the work is worth. */
+static double cycles_per_vector(const Node *node) {
+    double width = (double)MAX(dtype_size(operand_dtype(node)), 4) / 4;
+    if (is_on_accumulator(node)) return MAX(accumulator_forms[node->opcode].cycles, 1);
+    bool is_function = node->opcode >= ELEMENT_SQRT && node->opcode <= ELEMENT_ATANH;
+    return width * (is_function || (node->opcode >= ELEMENT_DIV && node->opcode <= ELEMENT_POW) ? 20 : 2);
+}
+
+GEStatus assemble(GEContext *context, const Group *group, Engine *engine) {
+    const Node *node = context->node;
+    Ir *ir = context->ir;
+    size_t values = node->input_count + group->member_count, most_code = 3 * group->member_count + 1;
+    Assembler assembler = {engine, node->input_count, node->input_count + node->output_count,
+                           .in_accumulator = NOWHERE};
+    assembler.held = ARENA_NEW(&ir->scratch, Held, values);
+    assembler.free_slots = ARENA_NEW(&ir->scratch, uint32_t, group->member_count);
+    engine->code = ARENA_NEW(&ir->arena, Instruction, most_code);
+    engine->code_nodes = ARENA_NEW(&ir->arena, const Node *, most_code);
+    engine->last_read = ARENA_NEW(&ir->arena, uint32_t, assembler.first_slot);
+    if (!assembler.held || !assembler.free_slots || !engine->code || !engine->code_nodes || !engine->last_read)
+        return GE_MEMALLOC_FAILED;
+    engine->stored_at = engine->last_read + node->input_count;
+
+    for (uint32_t i = 0; i < values; i++) assembler.held[i].home = i < node->input_count ? i : NOWHERE;
+    for (uint32_t i = 0; i < node->output_count; i++)
+        assembler.held[node->input_count + group->results[i]].home = node->input_count + i;
+    for (const Member *member = group->members; member < group->members + group->member_count; member++)
+        for (size_t i = 0; i < member->node->input_count; i++) assembler.held[member->operands[i]].readers++;
+
+    double cycles = 2.0 * node->output_count;
+    for (size_t i = 0; i < node->input_count; i++) cycles += node->inputs[i]->elements > 1 ? 2 : 0;
+    for (uint32_t i = 0; i < group->member_count; i++) {
+        const Member *member = &group->members[i];
+        if (is_on_accumulator(member->node))
+            emit_on_accumulator(&assembler, member, i + 1 < group->member_count ? member + 1 : NULL,
+                                node->input_count + i);
+        else
+            emit_loop(&assembler, isa_of(context), member, node->input_count + i);
+        cycles += cycles_per_vector(member->node);
+    }
+    const double cycles_per_nanosecond = 3;
+    engine->nanoseconds = cycles / cycles_per_nanosecond * 4 / (double)ir->platform.vector_bytes;
+    return GE_SUCCESS;
+}
