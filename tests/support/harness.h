@@ -62,12 +62,12 @@ void assert_matches(const GETensor *got, const Array *want, double tolerance, do
 /* ---- Cases ---- */
 
 typedef struct {
-    GETensorDesc desc;   /* a zeroed desc ends the inputs */
-    bool is_omitted;     /* an optional input that is left out */
-    bool is_const;       /* a Const node, not a Data node */
-    bool has_specials;   /* NaN, infinities, signed zeros and the extreme integers are mixed in */
-    double low, high;    /* the range of the random values; both zero: -2 to 2, or -9 to 9 for integers */
-    const Real *values;  /* given values instead of random ones */
+    GETensorDesc desc;  /* a zeroed desc ends the inputs */
+    bool is_omitted;    /* an optional input that is left out */
+    bool is_const;      /* a Const node, not a Data node */
+    bool has_specials;  /* NaN, infinities, signed zeros and the extreme integers are mixed in */
+    double low, high;   /* the range of the random values; both zero: -2 to 2, or -9 to 9 for integers */
+    const Real *values; /* given values instead of random ones */
 } CaseInput;
 
 /* FED(GE_DT_FLOAT, 2, 3) is a Data node with random values. For more, write {GE_DESC(...), .low = 1, .high = 2}. */
@@ -77,7 +77,8 @@ typedef struct {
 #define REALS(...) ((const Real[]){__VA_ARGS__})
 #define CONST_SCALAR(dtype, value) ((CaseInput){.desc = GE_DESC(dtype), .is_const = true, .values = REALS(value)})
 #define CONST_LIST(dtype, ...)                                                                                         \
-    ((CaseInput){.desc = GE_DESC(dtype, GE_COUNT_OF(Real, __VA_ARGS__)), .is_const = true, .values = REALS(__VA_ARGS__)})
+    ((CaseInput){                                                                                                      \
+        .desc = GE_DESC(dtype, GE_COUNT_OF(Real, __VA_ARGS__)), .is_const = true, .values = REALS(__VA_ARGS__)})
 
 enum { MAX_CASE_PORTS = 16 };
 
