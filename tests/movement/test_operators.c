@@ -102,6 +102,21 @@ static void joins_and_cuts(void **state) {
         {"Unpack", {SIX}, GE_ATTRS(GE_INT("num", 3)), 3, .error = "a dim of 3"});
 }
 
+static void stacked_reference(const Case *test, const Array *inputs, Array *y) {
+    size_t count = 0;
+    while (inputs[count].values) count++;
+    *y = array_new(inputs->dtype, GE_SHAPE((int64_t)inputs->count, (int64_t)count));
+    for (size_t i = 0; i < y->count; i++) y->values[i] = inputs[i % count].values[i / count];
+}
+
+static void stacks_on_the_last_axis(void **state) {
+    for (int round = 0; round < 16; round++) {
+        Case test = {"Pack", .attrs = GE_ATTRS(GE_INT("axis", 1)), .reference = stacked_reference};
+        for (int i = 0; i < 2 + round / 4; i++) test.inputs[i] = random_input(dtype_for(round), GE_SHAPE(10007));
+        check_case(&test);
+    }
+}
+
 static void slices(void **state) {
     CHECK_CASES(
         {"Slice", {SIX, INDICES(1, 1), INDICES(1, -1)}, EXPECT(RESULT(F32(1, 2), 5, 6))},
@@ -244,9 +259,15 @@ static void formats(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(shapes),           cmocka_unit_test(reshapes), cmocka_unit_test(generators),
-        cmocka_unit_test(joins_and_cuts),   cmocka_unit_test(slices),   cmocka_unit_test(pads),
-        cmocka_unit_test(blocks_of_pixels), cmocka_unit_test(formats),
+        cmocka_unit_test(shapes),
+        cmocka_unit_test(reshapes),
+        cmocka_unit_test(generators),
+        cmocka_unit_test(joins_and_cuts),
+        cmocka_unit_test(stacks_on_the_last_axis),
+        cmocka_unit_test(slices),
+        cmocka_unit_test(pads),
+        cmocka_unit_test(blocks_of_pixels),
+        cmocka_unit_test(formats),
     };
     return cmocka_run_group_tests(tests, start_engine, stop_engine);
 }

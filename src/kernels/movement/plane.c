@@ -35,10 +35,9 @@ INLINE void transpose(Plane plane, char *to, const char *from, size_t size) {
 }
 
 /* The compiler turns these three into shuffles, since `size`, `ways` and `step` are constants. */
-INLINE void weave(Plane plane, char *restrict to, const char *restrict from, size_t size, size_t ways) {
-    for (size_t row = 0; row < plane.rows.count; row++)
-        for (size_t way = 0; way < ways; way++)
-            memcpy(to + (row * ways + way) * size, from + (ptrdiff_t)way * plane.columns.from + row * size, size);
+INLINE void interleave(char *restrict to, const char *const *sources, size_t count, size_t size, size_t ways) {
+    for (size_t i = 0; i < count; i++)
+        for (size_t way = 0; way < ways; way++) memcpy(to + (i * ways + way) * size, sources[way] + i * size, size);
 }
 
 INLINE void unweave(Plane plane, char *restrict to, const char *restrict from, size_t size, size_t ways) {
@@ -54,28 +53,39 @@ INLINE void step_through(Plane plane, char *restrict to, const char *restrict fr
                    from + row * plane.rows.from + column * step * (ptrdiff_t)size, size);
 }
 
+INLINE void weave(Plane plane, char *to, const char *from, Interleave kernel, size_t ways) {
+    const char *sources[MAX_WOVEN];
+    for (size_t way = 0; way < ways; way++) sources[way] = from + (ptrdiff_t)way * plane.columns.from;
+    kernel(to, sources, plane.rows.count);
+}
+
 #define INSTANCE(name, function, ...)                                                                                  \
     static void name(const Plane *plane, char *restrict to, const char *restrict from) {                               \
         function(*plane, to, from, __VA_ARGS__);                                                                       \
     }
 
+#define DEFINE_WAYS(size, ways)                                                                                        \
+    static void interleave_##ways##_##size(char *restrict to, const char *const *sources, size_t count) {              \
+        interleave(to, sources, count, size, ways);                                                                    \
+    }                                                                                                                  \
+    INSTANCE(weave_##ways##_##size, weave, interleave_##ways##_##size, ways)                                           \
+    INSTANCE(unweave_##ways##_##size, unweave, size, ways)
+
 #define DEFINE_SIZE(size)                                                                                              \
+    DEFINE_WAYS(size, 2)                                                                                               \
+    DEFINE_WAYS(size, 3)                                                                                               \
+    DEFINE_WAYS(size, 4)                                                                                               \
     INSTANCE(transpose_##size, transpose, size)                                                                        \
-    INSTANCE(weave_2_##size, weave, size, 2)                                                                           \
-    INSTANCE(weave_3_##size, weave, size, 3)                                                                           \
-    INSTANCE(weave_4_##size, weave, size, 4)                                                                           \
-    INSTANCE(unweave_2_##size, unweave, size, 2)                                                                       \
-    INSTANCE(unweave_3_##size, unweave, size, 3)                                                                       \
-    INSTANCE(unweave_4_##size, unweave, size, 4)                                                                       \
     INSTANCE(repeat_##size, step_through, size, 0)                                                                     \
     INSTANCE(reverse_##size, step_through, size, -1)                                                                   \
     INSTANCE(decimate_##size, step_through, size, 2)
 
+#define BY_WAYS(name, size)                                                                                            \
+    { [2] = name##_2_##size, name##_3_##size, name##_4_##size }
 #define KERNELS_OF_SIZE(size)                                                                                          \
     {                                                                                                                  \
-        transpose_##size, {[2] = weave_2_##size, weave_3_##size, weave_4_##size},                                      \
-            {[2] = unweave_2_##size, unweave_3_##size, unweave_4_##size}, repeat_##size, reverse_##size,               \
-            decimate_##size                                                                                            \
+        transpose_##size, BY_WAYS(weave, size), BY_WAYS(unweave, size), repeat_##size, reverse_##size,                 \
+            decimate_##size, BY_WAYS(interleave, size)                                                                 \
     }
 
 DEFINE_SIZE(1)

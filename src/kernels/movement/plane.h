@@ -16,14 +16,18 @@ typedef struct {
 
 typedef void (*PlaneCopy)(const Plane *plane, char *to, const char *from);
 
+/* Takes a cell from each source in turn, `count` times. */
+typedef void (*Interleave)(char *to, const char *const *sources, size_t count);
+
 enum { ELEMENT_SIZES = 4, MAX_WOVEN = 4 };
 
 /* For cells of one size, into rows that are contiguous. */
 typedef struct {
-    PlaneCopy transpose;                 /* from contiguous columns; both sides are at least a vector long */
-    PlaneCopy weave[MAX_WOVEN + 1];      /* from that many contiguous columns, with no gap between the rows */
-    PlaneCopy unweave[MAX_WOVEN + 1];    /* from contiguous columns of that many rows, with no gap between them */
-    PlaneCopy repeat, reverse, decimate; /* from every 0th, -1st and 2nd cell */
+    PlaneCopy transpose;                  /* from contiguous columns; both sides are at least a vector long */
+    PlaneCopy weave[MAX_WOVEN + 1];       /* from that many contiguous columns, with no gap between the rows */
+    PlaneCopy unweave[MAX_WOVEN + 1];     /* from contiguous columns of that many rows, with no gap between them */
+    PlaneCopy repeat, reverse, decimate;  /* from every 0th, -1st and 2nd cell */
+    Interleave interleave[MAX_WOVEN + 1]; /* that many sources */
 } SizedPlaneKernels;
 
 typedef struct {

@@ -10,6 +10,7 @@
 /* Each row of the result is a row of every input, side by side. */
 typedef struct {
     PlaneCopy copy;
+    Interleave interleave; /* if a few inputs have one short cell a row */
     Split bytes;
     size_t element_size, row_bytes, rows_per_pass, input_count;
     size_t starts[]; /* of each input within a row, then row_bytes */
@@ -23,6 +24,12 @@ static GEStatus infer_concat(GEContext *context) {
     return GE_SUCCESS;
 }
 
+static Interleave choose_interleave(const PlaneKernels *kernels, const size_t *starts, size_t count) {
+    bool fits = count <= MAX_WOVEN && is_element_size(starts[1]);
+    for (size_t i = 2; i <= count && fits; i++) fits = starts[i] == i * starts[1];
+    return fits ? kernels->sized[size_class(starts[1])].interleave[count] : NULL;
+}
+
 static GEStatus tile_concat(GEContext *context) {
     size_t count = context->node->input_count, bytes = sizeof(ConcatTiling) + (count + 1) * sizeof(size_t);
     ConcatTiling *tiling = arena_allocate(&context->ir->arena, 1, bytes);
@@ -32,16 +39,27 @@ static GEStatus tile_concat(GEContext *context) {
     for (size_t i = 0; i < count; i++)
         tiling->starts[i + 1] = tiling->starts[i] + value_bytes(input(context, i)) / rows;
     tiling->copy = plane_kernels(isa_of(context))->any;
+    tiling->interleave = choose_interleave(plane_kernels(isa_of(context)), tiling->starts, count);
     tiling->element_size = dtype_size(y->dtype);
     tiling->row_bytes = tiling->starts[count];
-    tiling->rows_per_pass = divide_up(tile_budget(GEContextGetPlatformInfo(context)), tiling->row_bytes);
+    size_t whole_rows = tiling->interleave ? CACHE_LINE : 1;
+    tiling->rows_per_pass =
+        round_up(divide_up(tile_budget(GEContextGetPlatformInfo(context)), tiling->row_bytes), whole_rows);
     tiling->input_count = count;
-    tiling->bytes = split_work(context, value_bytes(y), copy_nanoseconds(CACHE_LINE) / CACHE_LINE, CACHE_LINE);
+    tiling->bytes = split_work(context, value_bytes(y), copy_nanoseconds(CACHE_LINE) / CACHE_LINE,
+                               tiling->interleave ? whole_rows * tiling->row_bytes : CACHE_LINE);
     return launch_split(context, tiling->bytes, tiling, bytes);
 }
 
 static void copy_parts(GEContext *context, const ConcatTiling *tiling, size_t row, size_t rows, Range columns) {
     char *to = (char *)GEContextGetOutputData(context, 0) + row * tiling->row_bytes;
+    if (tiling->interleave) {
+        const char *sources[MAX_WOVEN];
+        for (size_t i = 0; i < tiling->input_count; i++)
+            sources[i] = (const char *)GEContextGetInputData(context, i) + row * tiling->starts[1];
+        tiling->interleave(to, sources, rows);
+        return;
+    }
     for (size_t i = 0; i < tiling->input_count && tiling->starts[i] < columns.end; i++) {
         size_t first = tiling->starts[i], width = tiling->starts[i + 1] - first;
         size_t start = MAX(first, columns.start), end = MIN(first + width, columns.end);
