@@ -62,11 +62,19 @@ static GEGraph *build(const Row *row, size_t count) {
     return graph;
 }
 
+/* Flags are drawn as bytes, since a cast to bool would set them all. */
+static GETensor *make_input(Operand operand) {
+    GETensorDesc drawn = operand.desc;
+    if (drawn.dtype == GE_DT_BOOL) drawn.dtype = GE_DT_UINT8;
+    GETensor *tensor = random_tensor(&drawn, 0, operand.high);
+    must(GETensorSetTensorDesc(tensor, &operand.desc));
+    return tensor;
+}
+
 static void measure(const Row *row, const char *isa) {
     GETensor *inputs[3] = {0}, *result = NULL;
     size_t count = 0;
-    for (; count < 3 && row->operands[count].high; count++)
-        inputs[count] = random_tensor(&row->operands[count].desc, 0, row->operands[count].high);
+    for (; count < 3 && row->operands[count].high; count++) inputs[count] = make_input(row->operands[count]);
     GEGraph *graph = build(row, count);
     GESession *session = GESessionCreate(NULL);
     must(GESessionAddGraph(session, 0, graph, NULL));
@@ -88,6 +96,8 @@ static void measure(const Row *row, const char *isa) {
 #define X(...) OF(GE_DT_FLOAT, __VA_ARGS__)
 #define BELOW(bound, ...)                                                                                              \
     { GE_DESC(GE_DT_INT64, __VA_ARGS__), (bound)-1 }
+#define FLAGS(...)                                                                                                     \
+    { GE_DESC(GE_DT_BOOL, __VA_ARGS__), 2 }
 #define PERM(...) GE_ATTRS(GE_INTS("perm", __VA_ARGS__))
 #define AXIS(axis) GE_ATTRS(GE_INT("axis", axis))
 #define ON_LAST(start, end) GE_ATTRS(GE_INTS("starts", start), GE_INTS("ends", end), GE_INTS("axes", -1))
@@ -137,8 +147,8 @@ int main(int argc, char **argv) {
         {"scatter elements", "OnnxScatterElements", {X(256, 512), BELOW(512, 256, 128), X(256, 128)}, AXIS(1)},
         {"segment sum", "UnsortedSegmentSum", {X(4000, 64), BELOW(2000, 4000)}, .list = GE_SHAPE(2000)},
         {"trilu", "Trilu", {X(4, 256, 256)}},
-        {"non-zero", "OnnxNonZero", {{GE_DESC(GE_DT_BOOL, 512, 512), 1}}},
-        {"compress", "OnnxCompress", {X(200000), {GE_DESC(GE_DT_BOOL, 200000), 1}}},
+        {"non-zero", "OnnxNonZero", {FLAGS(512, 512)}},
+        {"compress", "OnnxCompress", {X(200000), FLAGS(200000)}},
     };
     must(GEInitialize(NULL));
     printf("%-32s %9s %10s %10s %7s %12s\n", "times in us", "bytes", "memcpy", "1 thread", "ratio", "all threads");

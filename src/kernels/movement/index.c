@@ -35,11 +35,15 @@ static bool resolve(const IndexRule *rule, int64_t *positions, const void *indic
 }
 
 INLINE void gather_cells(Picks picks, char *dense, const char *sparse, size_t cell, size_t move) {
+    enum { UNROLLED = 8 };
     for (size_t row = 0; row < picks.rows; row++) {
         const int64_t *positions = picks.positions + row * picks.positions_stride;
         const char *from = sparse + row * picks.slots * cell;
-        for (size_t i = 0; i < picks.count; i++, dense += cell)
-            copy_cell(dense, from + (size_t)positions[i] * cell, cell, move);
+        size_t i = 0;
+        for (; cell == move && i + UNROLLED <= picks.count; i += UNROLLED, dense += UNROLLED * cell)
+            for (size_t j = 0; j < UNROLLED; j++)
+                memcpy(dense + j * move, from + (size_t)positions[i + j] * move, move);
+        for (; i < picks.count; i++, dense += cell) copy_cell(dense, from + (size_t)positions[i] * cell, cell, move);
     }
 }
 

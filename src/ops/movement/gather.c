@@ -17,7 +17,7 @@ static GEStatus infer_gather(GEContext *context) {
 }
 
 static GEStatus tile_gather(GEContext *context) {
-    GatherTiling tiling = {index_kernels(isa_of(context)), node_picks(context)};
+    GatherTiling tiling = {index_kernels(isa_of(context)), node_picks(context, node_lookup(context))};
     const Picks *picks = &tiling.all.picks;
     tiling.cells = split_work(context, picks->rows * picks->count, copy_nanoseconds(picks->cell), 1);
     tiling.cells_per_pass = divide_up(tile_budget(GEContextGetPlatformInfo(context)), picks->cell);

@@ -12,13 +12,15 @@ typedef struct {
     ptrdiff_t stride; /* of the input, in bytes */
 } PadAxis;
 
+enum { ROW_AXIS = 1, PLANE_AXIS };
+
 /* The result is rows of cells. A cell holds the axes after the last padded one. */
 typedef struct {
     PlaneCopy copy, fill;
     PadMode mode;
-    size_t element_size, cell, rows_per_pass;
-    Split rows;
-    int rank;
+    size_t element_size, cell, row_bytes, item_bytes, items_per_pass;
+    Split items; /* rows, or whole planes */
+    int rank, item_axis;
     PadAxis axes[GE_MAX_RANK + 1]; /* innermost first: the columns, the rows of a plane, the others */
 } PadTiling;
 
@@ -46,10 +48,12 @@ static void fill_cells(const PadTiling *tiling, char *to, const char *value, Cop
     (plane.columns.count < SHORT_AXIS ? tiling->copy : tiling->fill)(&plane, to, value);
 }
 
+/* Rows whose source is NULL are all constant. */
 static void pad_rows(const PadTiling *tiling, char *to, const char *from, const char *value, CopyAxis rows) {
     ptrdiff_t cell = (ptrdiff_t)tiling->cell;
-    for (int64_t column = 0; column < tiling->axes[0].total;) {
-        Segment part = segment_at(&tiling->axes[0], tiling->mode, column);
+    for (int64_t column = 0, total = tiling->axes[0].total; column < total;) {
+        Segment part =
+            from ? segment_at(&tiling->axes[0], tiling->mode, column) : (Segment){total, .is_constant = true};
         Plane plane = part.step == 1 ? (Plane){{1, 0, 0}, rows, (size_t)(part.count * cell)}
                                      : (Plane){rows, {(size_t)part.count, part.step * cell, cell}, tiling->cell};
         if (part.is_constant)
@@ -60,33 +64,40 @@ static void pad_rows(const PadTiling *tiling, char *to, const char *from, const 
     }
 }
 
+/* Small planes go faster side by side: the first row of each, then the second. */
+static void pad_planes(const PadTiling *tiling, char *to, const char *from, const char *value, CopyAxis planes) {
+    for (int64_t row = 0; row < tiling->axes[1].total; row++, to += tiling->row_bytes) {
+        Segment part = segment_at(&tiling->axes[1], tiling->mode, row);
+        pad_rows(tiling, to, from && !part.is_constant ? from + part.source * tiling->axes[1].stride : NULL, value,
+                 planes);
+    }
+}
+
 static GEStatus run_pad(GEContext *context, size_t block) {
     const PadTiling *tiling = GEContextGetTilingData(context);
     const PadAxis *axes = tiling->axes;
     const char *x = GEContextGetInputData(context, 0), *value = GEContextGetInputData(context, 1);
     char *y = GEContextGetOutputData(context, 0);
-    Range range = split_range(tiling->rows, block);
-    size_t row_bytes = (size_t)axes[0].total * tiling->cell;
+    Range range = split_range(tiling->items, block);
+    int first = tiling->item_axis;
     int64_t index[GE_MAX_RANK + 1] = {0}, rest = (int64_t)range.start;
-    for (int axis = 1; rest; rest /= axes[axis++].total) index[axis] = rest % axes[axis].total;
+    for (int axis = first; rest; rest /= axes[axis++].total) index[axis] = rest % axes[axis].total;
 
-    for (size_t row = range.start; row < range.end;) {
-        Segment part = segment_at(&axes[1], tiling->mode, index[1]);
-        ptrdiff_t offset = part.source * axes[1].stride;
-        for (int axis = 2; axis < tiling->rank; axis++) {
+    for (size_t item = range.start; item < range.end;) {
+        Segment part = segment_at(&axes[first], tiling->mode, index[first]);
+        ptrdiff_t offset = part.source * axes[first].stride;
+        for (int axis = first + 1; axis < tiling->rank; axis++) {
             Segment outer = segment_at(&axes[axis], tiling->mode, index[axis]);
             part.is_constant |= outer.is_constant;
             offset += outer.source * axes[axis].stride;
         }
-        size_t count = MIN(MIN((size_t)part.count, range.end - row), tiling->rows_per_pass);
-        if (part.is_constant)
-            fill_cells(tiling, y + row * row_bytes, value, (CopyAxis){1, 0, 0}, count * (size_t)axes[0].total);
-        else
-            pad_rows(tiling, y + row * row_bytes, x + offset, value,
-                     (CopyAxis){count, part.step * axes[1].stride, (ptrdiff_t)row_bytes});
-        row += count;
-        index[1] += (int64_t)count;
-        for (int axis = 1; axis + 1 < tiling->rank && index[axis] == axes[axis].total; axis++)
+        CopyAxis run = {MIN(MIN((size_t)part.count, range.end - item), tiling->items_per_pass),
+                        part.step * axes[first].stride, (ptrdiff_t)tiling->item_bytes};
+        (first == ROW_AXIS ? pad_rows : pad_planes)(tiling, y + item * tiling->item_bytes,
+                                                    part.is_constant ? NULL : x + offset, value, run);
+        item += run.count;
+        index[first] += (int64_t)run.count;
+        for (int axis = first; axis + 1 < tiling->rank && index[axis] == axes[axis].total; axis++)
             index[axis] = 0, index[axis + 1]++;
     }
     return GE_SUCCESS;
@@ -120,10 +131,14 @@ static GEStatus tile_pad(GEContext *context) {
             tiling.axes[tiling.rank++] = axis;
     }
     if (tiling.rank == 1) tiling.axes[tiling.rank++] = (PadAxis){0, 1, 1, 0};
-    size_t row_bytes = (size_t)tiling.axes[0].total * tiling.cell;
-    tiling.rows_per_pass = divide_up(tile_budget(GEContextGetPlatformInfo(context)), row_bytes);
-    tiling.rows = split_work(context, value_bytes(y) / row_bytes, copy_nanoseconds(row_bytes), 1);
-    return launch_split(context, tiling.rows, &tiling, sizeof tiling);
+    tiling.row_bytes = (size_t)tiling.axes[0].total * tiling.cell;
+    size_t budget = tile_budget(GEContextGetPlatformInfo(context)), rows = (size_t)tiling.axes[ROW_AXIS].total;
+    bool by_planes = MIN(budget / (rows * tiling.row_bytes), (size_t)tiling.axes[PLANE_AXIS].size) > rows / 2;
+    tiling.item_axis = by_planes ? PLANE_AXIS : ROW_AXIS;
+    tiling.item_bytes = by_planes ? rows * tiling.row_bytes : tiling.row_bytes;
+    tiling.items_per_pass = divide_up(budget, tiling.item_bytes);
+    tiling.items = split_work(context, value_bytes(y) / tiling.item_bytes, copy_nanoseconds(tiling.item_bytes), 1);
+    return launch_split(context, tiling.items, &tiling, sizeof tiling);
 }
 
 /* ---- Expansions ---- */

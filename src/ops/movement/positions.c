@@ -130,8 +130,7 @@ Lookup node_lookup(const GEContext *context) {
                     (int)GEContextGetInt(context, "first"), (int)GEContextGetInt(context, "end")};
 }
 
-BatchedPicks node_picks(const GEContext *context) {
-    Lookup lookup = node_lookup(context);
+BatchedPicks node_picks(const GEContext *context, Lookup lookup) {
     const GEShape *shape = FIRST_INPUT_SHAPE(context), *listed = lookup.positions->shape;
     Picks picks = {.rows = shape_product(shape, 0, lookup.first),
                    .slots = shape_product(shape, lookup.first, lookup.end),

@@ -39,7 +39,7 @@ typedef struct {
     size_t rows_per_batch;
 } BatchedPicks;
 
-BatchedPicks node_picks(const GEContext *context);
+BatchedPicks node_picks(const GEContext *context, Lookup lookup);
 
 /* The picks of the rows from `row` on, at most `limit`, that one call of a kernel can serve. */
 Picks picks_from(const BatchedPicks *all, const int64_t *positions, size_t row, size_t limit);

@@ -14,11 +14,11 @@ typedef struct {
     size_t rows_per_pass;
 } ScatterTiling;
 
-static GEStatus tile_scatter(GEContext *context) {
+static GEStatus tile_updates(GEContext *context, Lookup lookup) {
     const GEPlatformInfo *platform = GEContextGetPlatformInfo(context);
     Combine combine = (Combine)GEContextGetInt(context, "combine");
     ScatterTiling tiling = {index_kernels(platform->isa)->scatter(combine, input(context, 0)->dtype),
-                            node_picks(context)};
+                            node_picks(context, lookup)};
     const Picks *picks = &tiling.all.picks;
 
     /* Blocks that share a row each read all its positions, which pays only if the cells outweigh them. */
@@ -30,6 +30,8 @@ static GEStatus tile_scatter(GEContext *context) {
     tiling.rows_per_pass = divide_up(tile_budget(platform), row_bytes);
     return launch_split(context, tiling.cells, &tiling, sizeof tiling);
 }
+
+static GEStatus tile_scatter(GEContext *context) { return tile_updates(context, node_lookup(context)); }
 
 static GEStatus run_scatter(GEContext *context, size_t block) {
     const ScatterTiling *tiling = GEContextGetTilingData(context);
@@ -49,16 +51,23 @@ static GEStatus run_scatter(GEContext *context, size_t block) {
     return GE_SUCCESS;
 }
 
-static GEStatus scatter_into(GEContext *context, GEValue **x, const Lookup *lookup, GEValue *updates, Combine combine) {
+static GEStatus check_updates(const GEContext *context, const GEValue *x, const Lookup *lookup,
+                              const GEValue *updates) {
     TRY_ADDED(context);
-    GEDataType dtype = (*x)->dtype, computed = combine == COMBINE_NONE ? dtype : compute_dtype(dtype);
     GEShape expected;
-    TRY(picked_shape(context, (*x)->shape, lookup, &expected));
-    REQUIRE(context, GEShapeEqual(updates->shape, &expected) && updates->dtype == dtype,
-            "expected %s updates of shape %s, got %s of shape %s", GEDataTypeName(dtype), SHAPE_TEXT(&expected),
+    TRY(picked_shape(context, x->shape, lookup, &expected));
+    REQUIRE(context, GEShapeEqual(updates->shape, &expected) && updates->dtype == x->dtype,
+            "expected %s updates of shape %s, got %s of shape %s", GEDataTypeName(x->dtype), SHAPE_TEXT(&expected),
             GEDataTypeName(updates->dtype), SHAPE_TEXT(updates->shape));
+    REQUIRE(context, x->elements || !updates->elements, "every index is out of range for the empty shape %s",
+            SHAPE_TEXT(x->shape));
+    return GE_SUCCESS;
+}
+
+static GEStatus scatter_into(GEContext *context, GEValue **x, const Lookup *lookup, GEValue *updates, Combine combine) {
+    TRY(check_updates(context, *x, lookup, updates));
     if (!updates->elements) return GE_SUCCESS;
-    REQUIRE(context, (*x)->elements, "every index is out of range for the empty shape %s", SHAPE_TEXT((*x)->shape));
+    GEDataType dtype = (*x)->dtype, computed = combine == COMBINE_NONE ? dtype : compute_dtype(dtype);
     GEValue *y = GEContextAddOp(
         context, "_Scatter",
         GE_VALUES(add_cast(context, *x, computed), lookup->positions, add_cast(context, updates, computed)),
@@ -96,12 +105,21 @@ static GEStatus expand_scatter_nd(GEContext *context) {
     return set_reduced(context, &lookup);
 }
 
+/* The node stays, so that its kernel touches only the listed slices of the variable. It reads positions in place of the
+ * indices, and so cannot fail. */
 static GEStatus expand_scatter_nd_update(GEContext *context) {
     GEValue *x = input(context, 0);
     Lookup lookup;
+    TRY(check_operand(context, x));
     TRY(look_up_tuples(context, x->shape, input(context, 1), 0, false, &lookup));
-    TRY(scatter_into(context, &x, &lookup, input(context, 2), COMBINE_NONE));
-    return GEContextWriteInput(context, 0, x);
+    TRY(check_updates(context, x, &lookup, input(context, 2)));
+    context->node->inputs[1] = lookup.positions;
+    return GE_SUCCESS;
+}
+
+static GEStatus tile_scatter_nd_update(GEContext *context) {
+    int slice_rank = input(context, 2)->shape->rank - input(context, 1)->shape->rank;
+    return tile_updates(context, (Lookup){input(context, 1), .end = FIRST_INPUT_SHAPE(context)->rank - slice_rank});
 }
 
 static GEStatus expand_unsorted_segment_sum(GEContext *context) {
@@ -224,7 +242,8 @@ const GEOpDef scatter_ops[] = {
               .inputs = "x, indices, updates", .outputs = "y", .expand = expand_scatter_nd),
     GE_OP_DEF("ScatterNdUpdate", .summary = "Replaces the slices of a variable at tuples of indices.",
               .inputs = "var, indices, updates", .outputs = "var", .attrs = "use_locking: Bool = false",
-              .expand = expand_scatter_nd_update),
+              .infer_shape = GEInferShapeSameAsInput, .expand = expand_scatter_nd_update,
+              .tiling = tile_scatter_nd_update, .kernel = run_scatter),
     GE_OP_DEF("UnsortedSegmentSum", .summary = "Sums the slices of x that have the same segment id.",
               .inputs = "x, segment_ids, num_segments", .outputs = "y",
               .attrs = "is_preprocessed: Bool = false, check_ids: Bool = false", .value_inputs = "num_segments",
