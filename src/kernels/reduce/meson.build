@@ -1,1 +1,1 @@
-kernel_sources += files()
+kernel_sources += files('fold.c', 'rank.c', 'rows.c')

@@ -1,1 +1,15 @@
-sources += files('families.c')
+sources += files(
+  'arg_extreme.c',
+  'axes.c',
+  'channel_norm.c',
+  'dynamic_quant.c',
+  'families.c',
+  'layer_norm.c',
+  'normalize.c',
+  'reduce.c',
+  'reduction.c',
+  'row_plan.c',
+  'scan.c',
+  'softmax.c',
+  'top_k.c',
+)

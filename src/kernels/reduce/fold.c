@@ -1,0 +1,148 @@
+#include "kernels/reduce/lanes.h"
+
+#define WITH_OPERATION(fold, dtype, function, ...)                                                                     \
+    switch ((fold).operation) {                                                                                        \
+    case FOLD_SUM: function((Fold){FOLD_SUM, dtype}, __VA_ARGS__); break;                                              \
+    case FOLD_PRODUCT: function((Fold){FOLD_PRODUCT, dtype}, __VA_ARGS__); break;                                      \
+    case FOLD_MAX: function((Fold){FOLD_MAX, dtype}, __VA_ARGS__); break;                                              \
+    default: function((Fold){FOLD_MIN, dtype}, __VA_ARGS__); break;                                                    \
+    }
+
+/* Calls an inline function with the fold as a constant. */
+#define WITH_FOLD(fold, ...)                                                                                           \
+    switch ((fold).dtype) {                                                                                            \
+    case GE_DT_FLOAT: WITH_OPERATION(fold, GE_DT_FLOAT, __VA_ARGS__) break;                                            \
+    case GE_DT_DOUBLE: WITH_OPERATION(fold, GE_DT_DOUBLE, __VA_ARGS__) break;                                          \
+    case GE_DT_INT32: WITH_OPERATION(fold, GE_DT_INT32, __VA_ARGS__) break;                                            \
+    case GE_DT_INT64: WITH_OPERATION(fold, GE_DT_INT64, __VA_ARGS__) break;                                            \
+    default: WITH_OPERATION(fold, GE_DT_UINT64, __VA_ARGS__) break;                                                    \
+    }
+
+INLINE Floats row_part(const Word *x, size_t width, size_t row, size_t at, size_t count) {
+    return load_some(x + row * width + at, count);
+}
+
+INLINE void fold_rows_as(Fold fold, const Word *x, Word *y, size_t rows, size_t width) {
+    FOLD_ROWS(y, false, fold, rows, width, row_part, x, width)
+}
+
+static void fold_rows(Fold fold, const Word *x, Word *y, size_t rows,
+                      size_t width){WITH_FOLD(fold, fold_rows_as, x, y, rows, width)}
+
+/* y = start, folded with `count` lines, over `vectors` vectors of `words` words. */
+INLINE void fold_strip(Fold fold, const Word *start, const Word *x, size_t count, size_t stride, Word *y,
+                       size_t vectors, size_t words) {
+    Floats totals[4];
+    UNROLL
+    for (size_t i = 0; i < vectors; i++) totals[i] = load_some(start + i * LANES, words);
+    for (size_t line = 0; line < count; line++) {
+        UNROLL
+        for (size_t i = 0; i < vectors; i++)
+            totals[i] = combine(fold, totals[i], load_some(x + line * stride + i * LANES, words));
+    }
+    UNROLL
+    for (size_t i = 0; i < vectors; i++) store_some(y + i * LANES, totals[i], words);
+}
+
+INLINE void fold_pass(Fold fold, const Word *start, const Word *x, size_t count, size_t stride, Word *y, size_t width) {
+    size_t at = 0;
+    for (; at + 4 * LANES <= width; at += 4 * LANES)
+        fold_strip(fold, start + at, x + at, count, stride, y + at, 4, LANES);
+    for (; at + LANES <= width; at += LANES) fold_strip(fold, start + at, x + at, count, stride, y + at, 1, LANES);
+    if (at < width) fold_strip(fold, start + at, x + at, count, stride, y + at, 1, width - at);
+}
+
+/* Wide lines are read a few at a time, as that many sequential streams. */
+enum { LINES_PER_PASS = 8 };
+
+INLINE void fold_lines_as(Fold fold, const Word *x, Word *y, Lines lines) {
+    size_t per_pass = lines.width <= 4 * LANES ? lines.count : LINES_PER_PASS;
+    for (size_t repeat = 0; repeat < lines.repeats; repeat++) {
+        const Word *from = x + repeat * lines.x_step, *start = from;
+        Word *to = y + repeat * lines.y_step;
+        size_t line = 1;
+        do {
+            size_t count = MIN(per_pass, lines.count - line);
+            fold_pass(fold, start, from + line * lines.stride, count, lines.stride, to, lines.width);
+            start = to;
+            line += count;
+        } while (line < lines.count);
+    }
+}
+
+static void fill_lines(Floats value, Word *y, const Lines *lines) {
+    for (size_t repeat = 0; repeat < lines->repeats; repeat++)
+        for (size_t at = 0; at < lines->width; at += LANES)
+            store_first(y + repeat * lines->y_step + at, value, MIN(LANES, lines->width - at));
+}
+
+static void fold_lines(Fold fold, const Word *x, Word *y, const Lines *lines) {
+    if (lines->count)
+        WITH_FOLD(fold, fold_lines_as, x, y, *lines)
+    else
+        fill_lines(fold.operation == FOLD_SUM ? splat(0) : fold_identity(fold), y, lines);
+}
+
+/* Each element of `value` becomes the fold of itself, those before it (or after it) and `carry`, which moves on. */
+INLINE Floats scan_vector(Fold fold, Floats value, Floats *carry, bool reverse) {
+    int32_t words = (int32_t)element_words(fold.dtype);
+    Ints lanes = lane_numbers();
+    UNROLL
+    for (int32_t shift = words; shift < LANES; shift *= 2) {
+        Ints from = reverse ? lanes + shift : lanes - shift, wrapped = from & (LANES - 1);
+        value = combine(fold, blend(from == wrapped, pick_lanes(value, wrapped), fold_identity(fold)), value);
+    }
+    Floats before = *carry;
+    *carry = combine(fold, before, pick_lanes(value, (lanes & (words - 1)) + (reverse ? 0 : LANES - words)));
+    return combine(fold, before, value);
+}
+
+INLINE void scan_row(Fold fold, const Word *x, Word *y, size_t width, bool reverse) {
+    Floats carry = fold_identity(fold);
+    size_t rest = width % LANES;
+    for (size_t done = 0; done + LANES <= width; done += LANES) {
+        size_t at = reverse ? width - done - LANES : done;
+        store(y + at, scan_vector(fold, load(x + at), &carry, reverse));
+    }
+    if (!rest) return;
+    size_t at = reverse ? 0 : width - rest;
+    store_first(y + at, scan_vector(fold, pad_with_identity(fold, load_first(x + at, rest), rest), &carry, reverse),
+                rest);
+}
+
+INLINE void scan_as(Fold fold, const Word *x, Word *y, Lines lines, bool reverse) {
+    if (lines.stride == element_words(fold.dtype)) {
+        scan_row(fold, x, y, lines.count * lines.stride, reverse);
+        return;
+    }
+    ptrdiff_t step = reverse ? -(ptrdiff_t)lines.stride : (ptrdiff_t)lines.stride;
+    ptrdiff_t at = reverse ? (ptrdiff_t)((lines.count - 1) * lines.stride) : 0;
+    if (lines.width <= LANES) {
+        Floats total = fold_identity(fold);
+        for (size_t line = 0; line < lines.count; line++, at += step) {
+            total = combine(fold, total, load_first(x + at, lines.width));
+            store_first(y + at, total, lines.width);
+        }
+        return;
+    }
+    memcpy(y + at, x + at, lines.width * sizeof(Word));
+    for (size_t line = 1; line < lines.count; line++, at += step)
+        fold_pass(fold, y + at, x + at + step, 1, 0, y + at + step, lines.width);
+}
+
+static void scan(Fold fold, const Word *x, Word *y, const Lines *lines, bool reverse) {
+    if (lines->count) WITH_FOLD(fold, scan_as, x, y, *lines, reverse)
+}
+
+INLINE void divide_vector(GEDataType dtype, Word *y, size_t count, size_t divisor) {
+    Floats value = load_some(y, count);
+    store_some(y, dtype == GE_DT_FLOAT ? value / (float)divisor : (Floats)((WideFloats)value / (double)divisor), count);
+}
+
+static void divide(GEDataType dtype, Word *y, size_t width, size_t divisor) {
+    size_t at = 0;
+    for (; at + LANES <= width; at += LANES) divide_vector(dtype, y + at, LANES, divisor);
+    if (at < width) divide_vector(dtype, y + at, width - at, divisor);
+}
+
+const FoldKernels KERNEL_TABLE(fold_kernels) = {fold_rows, fold_lines, scan, divide};

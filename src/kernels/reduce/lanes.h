@@ -1,0 +1,135 @@
+/* Folds on vectors. Floats carries the bits of any dtype here; a constant Fold leaves only its own instructions. */
+#pragma once
+
+#include "kernels/reduce/fold.h"
+#include "kernels/simd.h"
+
+#include <math.h>
+
+typedef double WideFloats __attribute__((vector_size(VECTOR_BYTES)));
+typedef int64_t WideInts __attribute__((vector_size(VECTOR_BYTES)));
+typedef uint64_t WideBits __attribute__((vector_size(VECTOR_BYTES)));
+
+INLINE Floats fold_identity(Fold fold) {
+#define IDENTITY(Vector, zero, lowest, highest)                                                                        \
+    (Floats)((fold.operation == FOLD_SUM       ? (zero)                                                                \
+              : fold.operation == FOLD_PRODUCT ? 1                                                                     \
+              : fold.operation == FOLD_MAX     ? (lowest)                                                              \
+                                               : (highest)) -                                                              \
+             (Vector){0})
+    switch (fold.dtype) {
+    case GE_DT_FLOAT: return IDENTITY(Floats, -0.0f, -INFINITY, INFINITY);
+    case GE_DT_DOUBLE: return IDENTITY(WideFloats, -0.0, -INFINITY, INFINITY);
+    case GE_DT_INT32: return IDENTITY(Ints, 0, INT32_MIN, INT32_MAX);
+    case GE_DT_INT64: return IDENTITY(WideInts, 0, INT64_MIN, INT64_MAX);
+    default: return IDENTITY(WideBits, 0, 0, UINT64_MAX);
+    }
+#undef IDENTITY
+}
+
+INLINE Floats combine(Fold fold, Floats a, Floats b) {
+/* Integers add and multiply as unsigned ones, which wrap. */
+#define COMBINE(Vector, Wrapping)                                                                                      \
+    (fold.operation == FOLD_SUM       ? (Floats)((Wrapping)a + (Wrapping)b)                                            \
+     : fold.operation == FOLD_PRODUCT ? (Floats)((Wrapping)a * (Wrapping)b)                                            \
+     : fold.operation == FOLD_MAX     ? blend((Ints)((Vector)b > (Vector)a), b, a)                                     \
+                                      : blend((Ints)((Vector)b < (Vector)a), b, a))
+    bool is_extreme = fold.operation == FOLD_MAX || fold.operation == FOLD_MIN;
+    switch (fold.dtype) {
+    case GE_DT_FLOAT:
+        if (is_extreme) return fold.operation == FOLD_MAX ? maximum(a, b) : minimum(a, b);
+        return COMBINE(Floats, Floats);
+    case GE_DT_DOUBLE:
+        if (is_extreme) a = blend((Ints)((WideFloats)b != (WideFloats)b), b, a);
+        return COMBINE(WideFloats, WideFloats);
+    case GE_DT_INT32: return COMBINE(Ints, Bits);
+    case GE_DT_INT64: return COMBINE(WideInts, WideBits);
+    default: return COMBINE(WideBits, WideBits);
+    }
+#undef COMBINE
+}
+
+/* These take up to LANES words, and cost nothing more where the count is known to be LANES. */
+INLINE bool is_whole(size_t count) { return __builtin_constant_p(count) && count == LANES; }
+INLINE Floats load_some(const void *from, size_t count) {
+    return is_whole(count) ? load(from) : load_first(from, count);
+}
+
+INLINE void store_some(void *to, Floats value, size_t count) {
+    if (is_whole(count))
+        store(to, value);
+    else
+        store_first(to, value, count);
+}
+
+INLINE Floats pad_with_identity(Fold fold, Floats value, size_t count) {
+    return is_whole(count) ? value : blend(lane_numbers() < (int32_t)count, value, fold_identity(fold));
+}
+
+/* Element i of the result is the fold of vectors[i]'s elements: two shuffles a vector, where each alone needs four. */
+INLINE Floats fold_each(Fold fold, Floats *vectors) {
+    int32_t words = (int32_t)element_words(fold.dtype);
+    UNROLL
+    for (int32_t half = LANES / 2; half >= words; half /= 2) {
+        Ints is_low = (lane_numbers() & half) == 0;
+        UNROLL
+        for (int32_t i = 0; i < half / words; i++) {
+            Floats a = vectors[i], b = vectors[i + half / words];
+            vectors[i] = combine(fold, blend(is_low, a, b), pick_lanes(blend(is_low, b, a), lane_numbers() ^ half));
+        }
+    }
+    return vectors[0];
+}
+
+/* Sets `total` to a vector whose elements fold to the fold of a row, of which term(..., at, count) gives `count` words.
+ * Four chains hide the latency, and starting them afresh now and then keeps a long sum accurate. */
+#define FOLD_ROW(total, fold, width, term, ...)                                                                        \
+    do {                                                                                                               \
+        size_t at = 0;                                                                                                 \
+        (total) = fold_identity(fold);                                                                                 \
+        while (at + 4 * LANES <= (width)) {                                                                            \
+            Floats chains[4];                                                                                          \
+            size_t last = MIN((width)-4 * LANES, at + 256 * LANES);                                                    \
+            UNROLL                                                                                                     \
+            for (size_t i = 0; i < 4; i++) chains[i] = term(__VA_ARGS__, at + i * LANES, LANES);                       \
+            for (at += 4 * LANES; at <= last; at += 4 * LANES) {                                                       \
+                UNROLL                                                                                                 \
+                for (size_t i = 0; i < 4; i++)                                                                         \
+                    chains[i] = combine(fold, chains[i], term(__VA_ARGS__, at + i * LANES, LANES));                    \
+            }                                                                                                          \
+            chains[0] = combine(fold, combine(fold, chains[0], chains[1]), combine(fold, chains[2], chains[3]));       \
+            (total) = combine(fold, total, chains[0]);                                                                 \
+        }                                                                                                              \
+        for (; at + LANES <= (width); at += LANES) (total) = combine(fold, total, term(__VA_ARGS__, at, LANES));       \
+        size_t rest = (width) % LANES;                                                                                 \
+        if (rest) (total) = combine(fold, total, pad_with_identity(fold, term(__VA_ARGS__, at, rest), rest));          \
+    } while (0)
+
+/* Stores the fold of each row, of which term(..., row, at, count) gives `count` words, as an element of `y`.
+ * If that `is_padded` to whole vectors, the padding gets the identity. */
+#define FOLD_ROWS(y, is_padded, fold, rows, width, term, ...)                                                          \
+    for (size_t words = element_words((fold).dtype), group = LANES / words, first = 0; first < (rows);                 \
+         first += group) {                                                                                             \
+        size_t present = MIN(group, (rows)-first);                                                                     \
+        Floats totals[LANES], folded;                                                                                  \
+        if (present == group && (width) <= LANES) {                                                                    \
+            Floats registers[LANES];                                                                                   \
+            UNROLL                                                                                                     \
+            for (size_t row = 0; row < group; row++)                                                                   \
+                registers[row] = pad_with_identity(fold, term(__VA_ARGS__, first + row, 0, width), width);             \
+            folded = fold_each(fold, registers);                                                                       \
+        } else {                                                                                                       \
+            UNROLL                                                                                                     \
+            for (size_t row = 0; row < group; row++) totals[row] = fold_identity(fold);                                \
+            for (size_t row = 0; row < present; row++) {                                                               \
+                Floats total;                                                                                          \
+                FOLD_ROW(total, fold, width, term, __VA_ARGS__, first + row);                                          \
+                totals[row] = total;                                                                                   \
+            }                                                                                                          \
+            folded = fold_each(fold, totals);                                                                          \
+        }                                                                                                              \
+        if ((is_padded) || present == group)                                                                           \
+            store((y) + first * words, folded);                                                                        \
+        else                                                                                                           \
+            store_first((y) + first * words, folded, present * words);                                                 \
+    }

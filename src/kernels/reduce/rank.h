@@ -1,0 +1,27 @@
+/* The best few elements of a row, in order. Equal elements keep their order, and NaN is the largest value. */
+#pragma once
+
+#include "kernels/dispatch.h"
+
+typedef struct {
+    uint64_t key; /* larger is better */
+    size_t index;
+} Ranked;
+
+typedef struct {
+    GEDataType dtype; /* float32, double, int32, int64 or uint64 */
+    size_t count, wanted;
+    bool is_largest_best;
+    const float *floor; /* if set, only the float32 elements above it take part, so no NaN */
+} Ranking;
+
+enum { FEWEST_PENDING = 16 };
+
+static inline size_t rank_scratch_bytes(size_t wanted) { return 4 * MAX(wanted, FEWEST_PENDING) * sizeof(Ranked); }
+
+typedef struct {
+    /* Leaves the best at the start of the scratch, and returns their number. */
+    size_t (*rank)(const Ranking *ranking, const void *x, Ranked *scratch);
+} RankKernels;
+
+DECLARE_KERNELS(RankKernels, rank_kernels)

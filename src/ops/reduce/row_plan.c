@@ -1,0 +1,33 @@
+#include "ops/reduce/row_plan.h"
+
+/* Longer rows outgrow the caches, and are better shared between threads as plain reductions. */
+enum { LONGEST_ROW = 1 << 18, ROWS_PER_VECTOR = 16 };
+
+RowPlan plan_rows(GEContext *context, int axis, double nanoseconds_per_element) {
+    const GEValue *x = input(context, 0);
+    RowPlan plan = {row_kernels(isa_of(context)), shape_product(x->shape, axis, x->shape->rank)};
+    plan.batch = MAX(1, GEContextGetPlatformInfo(context)->l1_bytes / 4 / sizeof(float) / plan.width);
+    if (plan.batch > ROWS_PER_VECTOR) plan.batch -= plan.batch % ROWS_PER_VECTOR;
+    if (context->node->head || context->node->tail) nanoseconds_per_element += 0.1;
+    plan.rows = split_work(context, x->elements / plan.width, nanoseconds_per_element * (double)plan.width, plan.batch);
+    GEContextSetBlockDim(context, split_blocks(plan.rows));
+    return plan;
+}
+
+GEStatus run_rows(const GEContext *context, const RowPlan *plan, size_t block, RowFunction *function) {
+    const float *x = GEContextGetInputData(context, 0);
+    float *y = GEContextGetOutputData(context, 0);
+    Range range = split_range(plan->rows, block);
+    for (size_t row = range.start; row < range.end; row += plan->batch) {
+        size_t rows = MIN(plan->batch, range.end - row), start = row * plan->width;
+        GEContextRunHead(context, start, rows * plan->width);
+        function(context, x + start, y + start, row, rows);
+        GEContextRunTail(context, start, rows * plan->width);
+    }
+    return GE_SUCCESS;
+}
+
+int find_row_axis(const GEValue *x, uint32_t axes) {
+    bool fits = compute_dtype(x->dtype) == GE_DT_FLOAT && x->elements && reduced_count(x->shape, axes) <= LONGEST_ROW;
+    return fits ? first_trailing_axis(x->shape, axes) : -1;
+}
