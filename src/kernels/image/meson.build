@@ -1,1 +1,4 @@
-kernel_sources += files()
+kernel_sources += files(
+  'resample.c',
+  'search.c',
+)

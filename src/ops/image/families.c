@@ -1,3 +1,7 @@
 #include <ge/op.h>
 
-const GEOpDef *const image_families[] = {NULL};
+extern const GEOpDef window_kernel_ops[], maximum_position_ops[], taps_kernel_ops[], pool_ops[], onnx_pool_ops[],
+    resize_ops[], suppression_ops[];
+
+const GEOpDef *const image_families[] = {window_kernel_ops, maximum_position_ops, taps_kernel_ops, pool_ops,
+                                         onnx_pool_ops,     resize_ops,           suppression_ops, NULL};
