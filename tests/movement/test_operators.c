@@ -103,7 +103,7 @@ static void joins_and_cuts(void **state) {
 }
 
 static void stacked_reference(const Case *test, const Array *inputs, Array *y) {
-    size_t count = 0;
+    size_t count = 1;
     while (inputs[count].values) count++;
     *y = array_new(inputs->dtype, GE_SHAPE((int64_t)inputs->count, (int64_t)count));
     for (size_t i = 0; i < y->count; i++) y->values[i] = inputs[i % count].values[i / count];

@@ -1,6 +1,7 @@
 #include "kernels/movement/index.h"
 
 #include "kernels/movement/cell.h"
+#include "kernels/movement/transpose.h"
 
 INLINE bool resolve_tuples(const IndexRule *rule, int64_t *restrict positions, const void *restrict indices,
                            size_t count, bool is_wide, size_t length) {
@@ -138,12 +139,23 @@ INLINE uint64_t set_bytes(const uint8_t *flags) {
     return ((((word & low_bits) + low_bits) | word) & ~low_bits) * 0x0002040810204081 >> 56;
 }
 
+/* For each byte, the numbers of its set bits, packed from the lowest byte up. */
+#define BIT_NUMBER(bit, mask)                                                                                          \
+    ((uint64_t)((mask) >> (bit)&1) * (bit) << 8 * __builtin_popcount((mask) & ((1 << (bit)) - 1)))
+#define BIT_NUMBERS(mask, unused)                                                                                      \
+    (BIT_NUMBER(1, mask) | BIT_NUMBER(2, mask) | BIT_NUMBER(3, mask) | BIT_NUMBER(4, mask) | BIT_NUMBER(5, mask) |     \
+     BIT_NUMBER(6, mask) | BIT_NUMBER(7, mask))
+static const uint64_t bit_numbers[256] = {INDICES_64(BIT_NUMBERS, 0, ), INDICES_64(BIT_NUMBERS, 64, ),
+                                          INDICES_64(BIT_NUMBERS, 128, ), INDICES_64(BIT_NUMBERS, 192, )};
+
 static size_t list_set(int64_t *positions, const uint8_t *flags, size_t count) {
+    typedef uint64_t Eight __attribute__((vector_size(64)));
     size_t found = 0, done = 0;
-    for (; done + 64 <= count; done += 64) {
-        uint64_t mask = 0;
-        for (size_t i = 0; i < 64; i += 8) mask |= set_bytes(flags + done + i) << i;
-        for (; mask; mask &= mask - 1) positions[found++] = (int64_t)done + __builtin_ctzll(mask);
+    for (; done + 8 <= count; done += 8) {
+        uint64_t mask = set_bytes(flags + done), numbers = bit_numbers[mask];
+        Eight listed = (numbers >> (Eight){0, 8, 16, 24, 32, 40, 48, 56} & 255) + done;
+        memcpy(positions + found, &listed, sizeof listed);
+        found += (size_t)__builtin_popcountll(mask);
     }
     for (; done < count; done++) {
         positions[found] = (int64_t)done;
@@ -152,4 +164,8 @@ static size_t list_set(int64_t *positions, const uint8_t *flags, size_t count) {
     return found;
 }
 
-const IndexKernels KERNEL_TABLE(index_kernels) = {resolve, gather, scatter, count_set, list_set};
+static void offset(int64_t *restrict to, int64_t base, const int64_t *restrict offsets, size_t count) {
+    for (size_t i = 0; i < count; i++) to[i] = offsets ? base + offsets[i] : base;
+}
+
+const IndexKernels KERNEL_TABLE(index_kernels) = {resolve, gather, scatter, count_set, list_set, offset};

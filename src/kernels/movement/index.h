@@ -34,6 +34,9 @@ typedef struct {
 
     /* Stores the positions of the flags that are set and returns their number. `positions` needs room for `count`. */
     size_t (*list_set)(int64_t *positions, const uint8_t *flags, size_t count);
+
+    /* Stores base + offsets[i], or the base alone if there are no offsets. */
+    void (*offset)(int64_t *to, int64_t base, const int64_t *offsets, size_t count);
 } IndexKernels;
 
 DECLARE_KERNELS(IndexKernels, index_kernels)

@@ -66,6 +66,10 @@ static GEStatus tile_non_zero(GEContext *context) {
 /* Stores base + offsets[i], or just the base. */
 static void store_coordinates(const FlagTiling *tiling, void *y, size_t start, size_t stride, int64_t base,
                               const int64_t *offsets, size_t count) {
+    if (tiling->is_wide && stride == 1) {
+        tiling->kernels->offset((int64_t *)y + start, base, offsets, count);
+        return;
+    }
     for (size_t i = 0; i < count; i++) {
         int64_t coordinate = offsets ? base + offsets[i] : base;
         if (tiling->is_wide)

@@ -35,7 +35,9 @@ static CopyAxis take_axis(Axes *axes, int position) {
     return taken;
 }
 
-static bool is_contiguous(CopyAxis axis, size_t cell) { return axis.from == (ptrdiff_t)cell && axis.to == axis.from; }
+static bool is_contiguous(CopyAxis axis, size_t cell) {
+    return axis.count > 1 && axis.from == (ptrdiff_t)cell && axis.to == axis.from;
+}
 
 /* The axis that reads the rest of the cache lines which the columns touch; or, if the plane would be tiny, a long one.
  */
@@ -86,7 +88,7 @@ static PlaneCopy choose_kernel(GEIsa isa, const Plane *plane) {
 
 /* Shortens a side of the tile to about `wanted` cells, and returns the axis that goes from tile to tile. */
 static CopyAxis cut_side(CopyAxis *side, size_t wanted, size_t *out_last) {
-    size_t length = MIN(side->count, wanted), tiles = side->count / length;
+    size_t length = MAX(MIN(side->count, wanted), 1), tiles = side->count / length;
     *out_last = side->count - (tiles - 1) * length;
     side->count = length;
     return (CopyAxis){tiles, side->from * (ptrdiff_t)length, side->to * (ptrdiff_t)length};
@@ -96,7 +98,7 @@ static void cut_into_tiles(Copy *copy, size_t budget) {
     Plane *tile = &copy->tile;
     size_t line_cells = divide_up(CACHE_LINE, tile->cell);
     bool reads_across = tile->rows.from && labs(tile->rows.from) <= MIN(labs(tile->columns.from), CACHE_LINE);
-    size_t least_rows = reads_across ? MIN(tile->rows.count, 2 * line_cells) : 1;
+    size_t least_rows = reads_across && tile->rows.count > 1 ? MIN(tile->rows.count, 2 * line_cells) : 1;
     size_t columns = round_up(divide_up(budget, least_rows * tile->cell), line_cells);
     copy->axes[0] = cut_side(&tile->columns, columns, &copy->last_columns);
     size_t rows = divide_up(budget, tile->columns.count * tile->cell);

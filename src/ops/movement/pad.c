@@ -130,7 +130,7 @@ static GEStatus tile_pad(GEContext *context) {
         else
             tiling.axes[tiling.rank++] = axis;
     }
-    if (tiling.rank == 1) tiling.axes[tiling.rank++] = (PadAxis){0, 1, 1, 0};
+    while (tiling.rank < 2) tiling.axes[tiling.rank++] = (PadAxis){0, 1, 1, 0};
     tiling.row_bytes = (size_t)tiling.axes[0].total * tiling.cell;
     size_t budget = tile_budget(GEContextGetPlatformInfo(context)), rows = (size_t)tiling.axes[ROW_AXIS].total;
     bool by_planes = MIN(budget / (rows * tiling.row_bytes), (size_t)tiling.axes[PLANE_AXIS].size) > rows / 2;

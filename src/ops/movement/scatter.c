@@ -81,28 +81,29 @@ static GEStatus set_scattered(GEContext *context, GEValue *x, const Lookup *look
     return GEContextSetOutput(context, 0, x);
 }
 
-static GEStatus set_reduced(GEContext *context, const Lookup *lookup) {
+static GEStatus set_reduced(GEContext *context, GEValue *x, const Lookup *lookup) {
     int combine = COMBINE_NONE;
     if (GEContextGetAttr(context, "reduction"))
         TRY(attr_choice(context, "reduction", CHOICES("none", "add", "mul", "max", "min"), &combine));
-    return set_scattered(context, input(context, 0), lookup, input(context, 2), (Combine)combine);
+    return set_scattered(context, x, lookup, input(context, 2), (Combine)combine);
 }
 
 static GEStatus expand_scatter_elements(GEContext *context) {
+    GEValue *x = input(context, 0);
     Lookup lookup;
     int axis;
-    TRY(attr_axis(context, "axis", FIRST_INPUT_SHAPE(context)->rank, &axis));
-    TRY(look_up_elements(context, FIRST_INPUT_SHAPE(context), input(context, 1), axis, &lookup));
-    return set_reduced(context, &lookup);
+    TRY(attr_axis(context, "axis", x->shape->rank, &axis));
+    TRY(look_up_elements(context, x->shape, input(context, 1), axis, &lookup));
+    return set_reduced(context, x, &lookup);
 }
 
 enum { WRAPS = 1 };
 
 static GEStatus expand_scatter_nd(GEContext *context) {
+    GEValue *x = input(context, 0);
     Lookup lookup;
-    TRY(look_up_tuples(context, FIRST_INPUT_SHAPE(context), input(context, 1), 0, variant_of(context) == WRAPS,
-                       &lookup));
-    return set_reduced(context, &lookup);
+    TRY(look_up_tuples(context, x->shape, input(context, 1), 0, variant_of(context) == WRAPS, &lookup));
+    return set_reduced(context, x, &lookup);
 }
 
 /* The node stays, so that its kernel touches only the listed slices of the variable. It reads positions in place of the
