@@ -65,25 +65,28 @@ GEStatus GETensorPrint(const GETensor *tensor, FILE *stream) {
     return status;
 }
 
-/* A long double holds every element exactly, 64-bit integers too. */
+static double real_element(const GETensor *tensor, size_t index) {
+    GEDataType dtype = tensor->desc.dtype;
+    return dtype == GE_DT_FLOAT ? ((const float *)tensor->data)[index] : element_get_real(dtype, tensor->data, index);
+}
+
+/* Slower, but a double would round 64-bit integers. */
 static long double exact_element(const GETensor *tensor, size_t index) {
-    switch (tensor->desc.dtype) {
-    case GE_DT_FLOAT: return ((const float *)tensor->data)[index];
-    case GE_DT_INT64: return ((const int64_t *)tensor->data)[index];
-    case GE_DT_UINT64: return ((const uint64_t *)tensor->data)[index];
-    default: return element_get_real(tensor->desc.dtype, tensor->data, index);
-    }
+    if (tensor->desc.dtype == GE_DT_INT64) return ((const int64_t *)tensor->data)[index];
+    if (tensor->desc.dtype == GE_DT_UINT64) return ((const uint64_t *)tensor->data)[index];
+    return real_element(tensor, index);
 }
 
 static GETensorDifference measure(const GETensor *actual, const GETensor *expected, double rtol, double atol) {
     GETensorDifference difference = {0};
     double worst_excess = -INFINITY;
     for (size_t i = 0, count = element_count(actual); i < count; i++) {
-        long double got = exact_element(actual, i), want = exact_element(expected, i);
-        double error, excess;
+        double got = real_element(actual, i), want = real_element(expected, i), error, excess;
         if (isfinite(got) && isfinite(want)) {
-            error = (double)fabsl(got - want);
-            excess = error - (atol + rtol * fabs((double)want));
+            error = fabs(got - want);
+            if (UNLIKELY(fabs(want) >= 0x1p53 || fabs(got) >= 0x1p53))
+                error = (double)fabsl(exact_element(actual, i) - exact_element(expected, i));
+            excess = error - (atol + rtol * fabs(want));
         } else {
             bool is_same = got == want || (isnan(got) && isnan(want));
             error = is_same ? 0 : INFINITY;
@@ -94,8 +97,8 @@ static GETensorDifference measure(const GETensor *actual, const GETensor *expect
         if (excess > worst_excess || i == 0) {
             worst_excess = excess;
             difference.worst_index = i;
-            difference.actual = (double)got;
-            difference.expected = (double)want;
+            difference.actual = got;
+            difference.expected = want;
         }
     }
     return difference;

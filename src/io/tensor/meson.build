@@ -1,1 +1,2 @@
-sources += files('inspect.c', 'npy.c', 'replace.c', 'stored.c', 'tensor_file.c')
+dependencies += dependency('libcjson')
+sources += files('checkpoint.c', 'inspect.c', 'npy.c', 'replace.c', 'stored.c', 'tensor_file.c')
