@@ -1,0 +1,1 @@
+sources += files('acl.c', 'async.c', 'queue.c')
