@@ -1,0 +1,58 @@
+/* The ES builder's state, and the call that the generated functions make. */
+#pragma once
+
+#include "graph/graph.h"
+
+#include <ge/es.h>
+
+struct EsCTensorHolder {
+    EsCGraphBuilder *builder;
+    GEOperator *op;
+    size_t output; /* its position; a node without outputs still has a holder, for control edges */
+};
+
+typedef struct {
+    int64_t index;
+    const EsCTensorHolder *tensor;
+    UT_hash_handle hh;
+} EsOutput;
+
+struct EsCGraphBuilder {
+    Arena arena;
+    GEGraph *graph; /* NULL once it is built */
+    EsOutput *outputs;
+    GEOperator *attr_holder;
+};
+
+/* The arguments for one port: one, unless it is dynamic. */
+typedef struct {
+    EsCTensorHolder *const *items;
+    int64_t count;
+} EsInputs;
+
+typedef struct {
+    EsCGraph *const *items;
+    int64_t count;
+} EsSubgraphs;
+
+/* Each array has an entry for every port or attribute of the prototype. */
+typedef struct {
+    const char *type;
+    EsCGraphBuilder *builder; /* NULL: that of the inputs */
+    const EsInputs *inputs;
+    const int64_t *output_counts;
+    const EsSubgraphs *subgraphs;
+    const GEAttr *attrs;
+    size_t input_count, subgraph_count, attr_count;
+} EsCall;
+
+/* A holder for each output position, and at least one; or NULL. */
+EsCTensorHolder **es_call(const EsCall *call);
+
+static inline EsCTensorHolder *es_first(EsCTensorHolder **holders) { return holders ? holders[0] : NULL; }
+
+/* The graph that is being built, or NULL and a message. */
+GEGraph *es_graph(const EsCGraphBuilder *builder);
+
+/* The holders of a new node; NULL for NULL. */
+EsCTensorHolder **es_hold(EsCGraphBuilder *builder, GEOperator *op);
