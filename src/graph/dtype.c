@@ -53,39 +53,22 @@ GEDataType dtype_promote(GEDataType a, GEDataType b) {
     return dtype_size(a) > dtype_size(b) ? a : b;
 }
 
-#define GET(dtype, name, Stored)                                                                                       \
-    case dtype: return CONVERT(name##_read(((const Stored *)data)[index]));                                            \
-        #define SET(dtype, name, Stored)                                                                               \
-    case dtype: ((Stored *)data)[index] = CONVERT_TO(name, value); break;
+#define READ_AS(target, dtype, name, Stored)                                                                           \
+    if (from == (dtype)) return CONVERT_TO(target, name##_read(((const Stored *)data)[index]));
+#define READ_REAL(...) READ_AS(f64, __VA_ARGS__)
+#define READ_INTEGER(...) READ_AS(i64, __VA_ARGS__)
+#define WRITE(dtype, name, Stored)                                                                                     \
+    if (to == (dtype)) ((Stored *)data)[index] = CONVERT_TO(name, value);
 
-double element_get_real(GEDataType dtype, const void *data, size_t index) {
-#define CONVERT(value) CONVERT_TO(f64, value)
-    switch (dtype) {
-        EACH_DTYPE(GET)
-    default: return 0;
-    }
-#undef CONVERT
+double element_get_real(GEDataType from, const void *data, size_t index) {
+    EACH_DTYPE(READ_REAL)
+    return 0;
 }
 
-int64_t element_get_integer(GEDataType dtype, const void *data, size_t index) {
-#define CONVERT(value) CONVERT_TO(i64, value)
-    switch (dtype) {
-        EACH_DTYPE(GET)
-    default: return 0;
-    }
-#undef CONVERT
+int64_t element_get_integer(GEDataType from, const void *data, size_t index) {
+    EACH_DTYPE(READ_INTEGER)
+    return 0;
 }
 
-void element_set_real(GEDataType dtype, void *data, size_t index, double value) {
-    switch (dtype) {
-        EACH_DTYPE(SET)
-    default: break;
-    }
-}
-
-void element_set_integer(GEDataType dtype, void *data, size_t index, int64_t value) {
-    switch (dtype) {
-        EACH_DTYPE(SET)
-    default: break;
-    }
-}
+void element_set_real(GEDataType to, void *data, size_t index, double value) { EACH_DTYPE(WRITE) }
+void element_set_integer(GEDataType to, void *data, size_t index, int64_t value) { EACH_DTYPE(WRITE) }

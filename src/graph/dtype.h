@@ -12,7 +12,7 @@ static inline size_t dtype_size(GEDataType dtype) { return (size_t)GEGetSizeByDa
 GEDataType dtype_promote(GEDataType a, GEDataType b);
 
 /* These convert as Cast does. */
-double element_get_real(GEDataType dtype, const void *data, size_t index);
-int64_t element_get_integer(GEDataType dtype, const void *data, size_t index);
-void element_set_real(GEDataType dtype, void *data, size_t index, double value);
-void element_set_integer(GEDataType dtype, void *data, size_t index, int64_t value);
+double element_get_real(GEDataType from, const void *data, size_t index);
+int64_t element_get_integer(GEDataType from, const void *data, size_t index);
+void element_set_real(GEDataType to, void *data, size_t index, double value);
+void element_set_integer(GEDataType to, void *data, size_t index, int64_t value);
