@@ -71,7 +71,7 @@ static GEStatus edit_desc(const EsCTensorHolder *tensor, const GEDataType *dtype
     const GEPortInfo *port = &op->op->info.outputs[output.port];
     const char *name = port->name;
     if (port->kind == GE_PORT_DYNAMIC) name = arena_format(&tensor->builder->arena, "%s%u", name, output.member);
-    GETensorDesc desc;
+    GETensorDesc desc = UNKNOWN_DESC;
     TRY(graph_record(op->graph, name ? GEOperatorGetOutputDesc(op, name, &desc) : GE_MEMALLOC_FAILED));
     if (shape && desc.dtype == GE_DT_UNDEFINED) desc.dtype = GE_DT_FLOAT;
     if (shape) desc.shape = *shape;

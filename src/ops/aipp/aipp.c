@@ -159,7 +159,7 @@ static GEStatus make_plan(const GEContext *context, Plan *plan) {
 }
 
 static GEStatus expand_aipp(GEContext *context) {
-    Plan plan;
+    Plan plan = {0};
     TRY(make_plan(context, &plan));
     int64_t words[sizeof plan / sizeof(int64_t)];
     memcpy(words, &plan, sizeof plan);
