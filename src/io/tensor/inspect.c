@@ -70,22 +70,22 @@ static double real_element(const GETensor *tensor, size_t index) {
     return dtype == GE_DT_FLOAT ? ((const float *)tensor->data)[index] : element_get_real(dtype, tensor->data, index);
 }
 
-/* Slower, but a double would round 64-bit integers. */
-static long double exact_element(const GETensor *tensor, size_t index) {
-    if (tensor->desc.dtype == GE_DT_INT64) return ((const int64_t *)tensor->data)[index];
-    if (tensor->desc.dtype == GE_DT_UINT64) return ((const uint64_t *)tensor->data)[index];
-    return real_element(tensor, index);
+static __int128 integer_element(const GETensor *tensor, size_t index) {
+    int64_t value = element_get_integer(tensor->desc.dtype, tensor->data, index);
+    return tensor->desc.dtype == GE_DT_UINT64 ? (__int128)(uint64_t)value : value;
 }
 
 static GETensorDifference measure(const GETensor *actual, const GETensor *expected, double rtol, double atol) {
     GETensorDifference difference = {0};
     double worst_excess = -INFINITY;
+    bool are_integers =
+        dtype_in(actual->desc.dtype, GE_DTYPES_INTEGER) && dtype_in(expected->desc.dtype, GE_DTYPES_INTEGER);
     for (size_t i = 0, count = element_count(actual); i < count; i++) {
         double got = real_element(actual, i), want = real_element(expected, i), error, excess;
         if (isfinite(got) && isfinite(want)) {
             error = fabs(got - want);
-            if (UNLIKELY(fabs(want) >= 0x1p53 || fabs(got) >= 0x1p53))
-                error = (double)fabsl(exact_element(actual, i) - exact_element(expected, i));
+            if (are_integers && fabs(want) + error >= 0x1p53) /* the doubles were rounded */
+                error = fabs((double)(integer_element(actual, i) - integer_element(expected, i)));
             excess = error - (atol + rtol * fabs(want));
         } else {
             bool is_same = got == want || (isnan(got) && isnan(want));
