@@ -40,25 +40,12 @@ static double time_memcpy(const GETensor *like) {
 
 static GEGraph *build(const Row *row, size_t count) {
     GEGraph *graph = GEGraphCreate(row->name);
-    GEOperator *op = GEGraphAddOp(graph, row->type, NULL);
-    const GEPortInfo *ports = GEGetOpInfo(row->type)->inputs;
-    for (size_t i = 0; i < count; i++) {
-        GEOperator *data = GEGraphAddOp(graph, "Data", NULL);
-        if (ports->kind == GE_PORT_DYNAMIC)
-            GEOperatorSetDynamicInput(op, ports->name, i, data, NULL);
-        else
-            GEOperatorSetInput(op, ports[i].name, data, NULL);
-    }
-    if (row->list.rank) {
-        GETensor *list = GETensorCreate(&GE_DESC(GE_DT_INT64, row->list.rank), row->list.dims,
-                                        (size_t)row->list.rank * sizeof(int64_t));
-        GEOperator *constant = GEGraphAddOp(graph, "Const", NULL);
-        GEOperatorSetAttrTensor(constant, "value", list);
-        GEOperatorSetInput(op, ports[count].name, constant, NULL);
-        GETensorDestroy(list);
-    }
-    for (const GEAttr *attr = row->attrs; attr && attr->name; attr++) GEOperatorSetAttr(op, *attr);
-    must(GEGraphSetOutputs(graph, &op, 1));
+    GEOperator *inputs[4];
+    for (size_t i = 0; i < count; i++) inputs[i] = GEGraphAddData(graph, NULL, NULL);
+    if (row->list.rank)
+        inputs[count++] = GEGraphAddConst(graph, NULL, &GE_DESC(GE_DT_INT64, row->list.rank), row->list.dims);
+    GEOperator *op = GEGraphAddNode(graph, row->type, NULL, inputs, count, row->attrs);
+    must(GEGraphAddOutput(graph, op, 0, NULL));
     return graph;
 }
 
@@ -146,6 +133,7 @@ int main(int argc, char **argv) {
         {"scatter rows", "OnnxScatterND", {X(2000, 128), BELOW(2000, 500, 1), X(500, 128)}},
         {"scatter elements", "OnnxScatterElements", {X(256, 512), BELOW(512, 256, 128), X(256, 128)}, AXIS(1)},
         {"segment sum", "UnsortedSegmentSum", {X(4000, 64), BELOW(2000, 4000)}, .list = GE_SHAPE(2000)},
+        {"unique", "OnnxUnique", {BELOW(5000, 100000)}},
         {"trilu", "Trilu", {X(4, 256, 256)}},
         {"non-zero", "OnnxNonZero", {FLAGS(512, 512)}},
         {"compress", "OnnxCompress", {X(200000), FLAGS(200000)}},

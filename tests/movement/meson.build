@@ -1,4 +1,4 @@
-foreach name : ['chains', 'indexing', 'operators']
+foreach name : ['chains', 'garbage', 'indexing', 'operators']
   test_programs += {'movement_' + name: files('test_' + name + '.c', 'support.c')}
 endforeach
 benchmark_programs += {'movement': files('bench_movement.c')}

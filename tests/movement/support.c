@@ -13,6 +13,13 @@ void expect_reshaped(const Case *test, const Array *inputs, Array *outputs) {
     for (size_t i = 0; i < outputs->count; i++) outputs->values[i] = inputs->values[i];
 }
 
+void build_negated(const Case *test, GEGraph *graph, GEOperator *const *inputs) {
+    size_t count = 0;
+    while (inputs[count]) count++;
+    GEOperator *op = GEGraphAddNode(graph, test->type, NULL, inputs, count, test->attrs);
+    assert_ok(GEGraphAddOutput(graph, GEGraphAddNode(graph, "Neg", NULL, &op, 1, NULL), 0, NULL));
+}
+
 GEDataType dtype_for(int round) {
     static const GEDataType dtypes[] = {GE_DT_FLOAT, GE_DT_INT8, GE_DT_INT16, GE_DT_INT64};
     return dtypes[round % 4];

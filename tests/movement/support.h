@@ -23,6 +23,9 @@ void expect_given(const Case *test, const Array *inputs, Array *outputs);
 #define RESHAPED(...) .reference = expect_reshaped, .user = &GE_SHAPE(__VA_ARGS__)
 void expect_reshaped(const Case *test, const Array *inputs, Array *outputs);
 
+/* The case's operator, and then Neg. */
+void build_negated(const Case *test, GEGraph *graph, GEOperator *const *inputs);
+
 /* One for each element size, by turns. */
 GEDataType dtype_for(int round);
 

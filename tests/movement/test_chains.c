@@ -113,40 +113,27 @@ static void apply_chain(const Case *test, const Array *inputs, Array *outputs) {
     }
 }
 
-static void set_list(GEGraph *graph, GEOperator *op, const char *port, const Real *values, int count) {
-    Array array = {GE_DT_INT64, GE_SHAPE(count), (size_t)count, (Real *)values};
-    GETensor *tensor = array_to_tensor(&array, GE_FORMAT_ND);
-    GEOperator *constant = GEGraphAddOp(graph, "Const", NULL);
-    GEOperatorSetAttrTensor(constant, "value", tensor);
-    GEOperatorSetInput(op, port, constant, NULL);
-    GETensorDestroy(tensor);
-}
-
-static GEOperator *add_doubled(GEGraph *graph, GEOperator *x, int axis) {
-    GEOperator *first = GEGraphAddOp(graph, "StridedSliceV2", NULL), *op = GEGraphAddOp(graph, "ConcatD", NULL);
-    GEOperatorSetInput(first, "x", x, NULL);
-    set_list(graph, first, "begin", REALS(0), 1);
-    set_list(graph, first, "end", REALS(1), 1);
-    set_list(graph, first, "axes", REALS(axis), 1);
-    for (size_t i = 0; i < 3; i++) GEOperatorSetDynamicInput(op, "x", i, i == 1 ? first : x, NULL);
-    GEOperatorSetAttrInt(op, "concat_dim", axis);
-    return op;
+static GEOperator *add_list(GEGraph *graph, const Real *values, int count) {
+    int64_t integers[2 * GE_MAX_RANK];
+    for (int i = 0; i < count; i++) integers[i] = (int64_t)values[i];
+    return GEGraphAddConst(graph, NULL, &I64(count), integers);
 }
 
 static GEOperator *add_step(GEGraph *graph, GEOperator *x, const Step *step) {
-    static const char *const forms[][5] = {{"Transpose", "perm"},
-                                           {"Reshape", "shape"},
-                                           {"StridedSlice", "begin", "end", "strides"},
-                                           {"PadV3", "paddings"},
-                                           {"Tile", "multiples"}};
-    if (step->kind == CONCAT) return add_doubled(graph, x, step->option);
-    const char *const *form = forms[step->kind];
-    GEOperator *op = GEGraphAddOp(graph, form[0], NULL);
-    GEOperatorSetInput(op, "x", x, NULL);
-    for (int i = 0; form[i + 1]; i++)
-        set_list(graph, op, form[i + 1], step->lists[i], step->rank * (step->kind == PAD ? 2 : 1));
-    if (step->kind == PAD) GEOperatorSetAttrString(op, "mode", pad_modes[step->option]);
-    return op;
+    static const char *const types[] = {"Transpose", "Reshape", "StridedSlice", "PadV3", "Tile"};
+    if (step->kind == CONCAT) {
+        GEAttr axes = GE_INTS("axes", step->option);
+        GEOperator *first =
+            GEGraphAddNode(graph, "OnnxSlice", NULL, &x, 1, GE_ATTRS(GE_INTS("starts", 0), GE_INTS("ends", 1), axes));
+        return GEGraphAddNode(graph, "ConcatD", NULL, GE_OPERATORS(x, first, x),
+                              GE_ATTRS(GE_INT("concat_dim", step->option)));
+    }
+    GEOperator *inputs[4] = {x};
+    size_t lists = step->kind == SLICE ? 3 : 1;
+    for (size_t i = 0; i < lists; i++)
+        inputs[i + 1] = add_list(graph, step->lists[i], step->rank * (step->kind == PAD ? 2 : 1));
+    return GEGraphAddNode(graph, types[step->kind], NULL, inputs, lists + 1,
+                          step->kind == PAD ? GE_ATTRS(GE_STRING("mode", pad_modes[step->option])) : NULL);
 }
 
 static void build_chain(const Case *test, GEGraph *graph, GEOperator *const *inputs) {

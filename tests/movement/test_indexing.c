@@ -52,6 +52,21 @@ static void gathers_slices(void **state) {
                 {"GatherV2", {FED(GE_DT_FLOAT, 3, 2), FED(GE_DT_INT32, 0), AXIS(0)}, GATHER_V2(0)});
 }
 
+static void negated_gather_reference(const Case *test, const Array *inputs, Array *y) {
+    gather_reference(test, inputs, y);
+    for (size_t i = 0; i < y->count; i++) y->values[i] = -y->values[i];
+}
+
+static void elementwise_work_follows_a_gather(void **state) {
+    CaseInput indices = random_indices(GE_DT_INT64, GE_SHAPE(301), 0, 49);
+    check_case(&(Case){"GatherV2",
+                       {FED(GE_DT_FLOAT, 3, 50, 37), indices, AXIS(1)},
+                       GE_ATTRS(GE_INT("batch_dims", 0)),
+                       .reference = negated_gather_reference,
+                       .build = build_negated,
+                       .max_steps = 2});
+}
+
 /* The element of inputs[0] that element `flat` of the picked tensor stands for. */
 typedef size_t (*Locator)(const Case *test, const Array *inputs, const int64_t *index, size_t flat);
 
@@ -193,7 +208,10 @@ static void bad_indices(void **state) {
                 {"OnnxGather", {x, GIVEN(I64(1), INT64_MIN)}, .error = "out of range"},
                 {"OnnxGather", {FED(GE_DT_FLOAT, 0, 2), GIVEN(I64(1), 0)}, .error = "out of range"},
                 {"OnnxGather", {x, FED(GE_DT_FLOAT, 1)}, .error = "int32 or int64 indices"},
-                {"GatherV2", {x, FED(GE_DT_INT32, 2, 1), AXIS(1)}, GATHER_V2(1), .error = "batch dim of 3"},
+                {"GatherV2",
+                 {x, FED(GE_DT_INT32, 2, 1), AXIS(1)},
+                 GE_ATTRS(GE_INT("batch_dims", 1)),
+                 .error = "batch dim of 3"},
                 {"GatherElements", {x, FED(GE_DT_INT32, 1, 3)}, .error = "do not fit"},
                 {"GatherNd", {x, GIVEN(I64(1, 2), 0, 2)}, .error = "index 2 is out of range"},
                 {"GatherNd", {x, FED(GE_DT_INT32, 1, 3)}, .error = "too long"},
@@ -299,10 +317,15 @@ static void unique(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(gathers_slices), cmocka_unit_test(elements),
-        cmocka_unit_test(tuples),         cmocka_unit_test(special_scatters),
-        cmocka_unit_test(bad_indices),    cmocka_unit_test(a_failing_index_changes_no_variable),
-        cmocka_unit_test(flags),          cmocka_unit_test(unique),
+        cmocka_unit_test(gathers_slices),
+        cmocka_unit_test(elementwise_work_follows_a_gather),
+        cmocka_unit_test(elements),
+        cmocka_unit_test(tuples),
+        cmocka_unit_test(special_scatters),
+        cmocka_unit_test(bad_indices),
+        cmocka_unit_test(a_failing_index_changes_no_variable),
+        cmocka_unit_test(flags),
+        cmocka_unit_test(unique),
     };
     return cmocka_run_group_tests(tests, start_engine, stop_engine);
 }

@@ -117,6 +117,40 @@ static void stacks_on_the_last_axis(void **state) {
     }
 }
 
+static void negated_join_reference(const Case *test, const Array *inputs, Array *y) {
+    int64_t left = inputs[0].shape.dims[1], index[GE_MAX_RANK];
+    *y = array_new(inputs->dtype, GE_SHAPE(inputs->shape.dims[0], left + inputs[1].shape.dims[1]));
+    EACH (flat, index, y)
+        y->values[flat] =
+            -*element_at(&inputs[index[1] >= left], (int64_t[]){index[0], index[1] - (index[1] < left ? 0 : left)});
+}
+
+static void elementwise_work_follows_a_join(void **state) {
+    check_case(&(Case){"ConcatV2",
+                       {FED(GE_DT_FLOAT, 701, 37), FED(GE_DT_FLOAT, 701, 50), AXIS(1)},
+                       .reference = negated_join_reference,
+                       .build = build_negated,
+                       .max_steps = 1});
+}
+
+/* BiasAdd finds the channels by the format, and would take the last axis of an ND tensor. */
+static void build_biased(const Case *test, GEGraph *graph, GEOperator *const *inputs) {
+    GEOperator *op = GEGraphAddNode(graph, test->type, NULL, inputs, 2, NULL);
+    assert_ok(
+        GEGraphAddOutput(graph, GEGraphAddNode(graph, "BiasAdd", NULL, GE_OPERATORS(op, inputs[2]), NULL), 0, NULL));
+}
+
+static void formats_follow_the_axes(void **state) {
+    CaseInput x = GIVEN(F32(1, 2, 1, 1), 1, 2), bias = GIVEN(F32(2), 10, 20);
+    x.desc.format = GE_FORMAT_NCHW;
+    CHECK_CASES(
+        {"Pad",
+         {x, INDICES(0, 0, 0, 0, 0, 0, 0, 1), bias},
+         .build = build_biased,
+         EXPECT(RESULT(F32(1, 2, 1, 2), 11, 10, 22, 20))},
+        {"Transpose", {x, INDICES(0, 2, 3, 1), bias}, .build = build_biased, EXPECT(RESULT(F32(1, 1, 1, 2), 11, 22))});
+}
+
 static void slices(void **state) {
     CHECK_CASES(
         {"Slice", {SIX, INDICES(1, 1), INDICES(1, -1)}, EXPECT(RESULT(F32(1, 2), 5, 6))},
@@ -193,18 +227,31 @@ static void blocks_reference(const Case *test, const Array *x, Array *y) {
     }
 }
 
+/* The NCHW operator between two transposes, which together are the NHWC operator. */
+static void build_channels_first(const Case *test, GEGraph *graph, GEOperator *const *inputs) {
+    GEOperator *x = GEGraphAddNode(graph, "OnnxTranspose", NULL, inputs, 1, GE_ATTRS(GE_INTS("perm", 0, 3, 1, 2)));
+    x = GEGraphAddNode(graph, test->type, NULL, &x, 1, test->attrs);
+    GEOperatorSetAttrString(x, "data_format", "NCHW");
+    x = GEGraphAddNode(graph, "OnnxTranspose", NULL, &x, 1, GE_ATTRS(GE_INTS("perm", 0, 2, 3, 1)));
+    assert_ok(GEGraphAddOutput(graph, x, 0, NULL));
+}
+
 static void blocks_of_pixels(void **state) {
-    for (int round = 0; round < 4; round++) {
-        bool is_nhwc = round % 2;
+    for (int round = 0; round < 6; round++) {
+        bool is_nhwc = round % 2 || round >= 4;
         GEAttr size = GE_INT("block_size", 3), format = GE_STRING("data_format", is_nhwc ? "NHWC" : "NCHW");
         CHECK_CASES({"DepthToSpace",
                      {random_input(dtype_for(round), in_format(deep, is_nhwc))},
-                     GE_ATTRS(size, format, GE_STRING("mode", round < 2 ? "DCR" : "CRD")),
-                     .reference = blocks_reference},
+                     GE_ATTRS(size, format, GE_STRING("mode", round % 5 < 2 ? "DCR" : "CRD")),
+                     .reference = blocks_reference,
+                     .build = round < 4 ? NULL : build_channels_first,
+                     .max_steps = 1},
                     {"SpaceToDepth",
                      {random_input(dtype_for(round), in_format(wide, is_nhwc))},
                      GE_ATTRS(size, format),
-                     .reference = blocks_reference});
+                     .reference = blocks_reference,
+                     .build = round < 4 ? NULL : build_channels_first,
+                     .max_steps = 1});
     }
     CHECK_CASES(
         {"DepthToSpace", {FED(GE_DT_FLOAT, 1, 2, 2, 6)}, GE_ATTRS(GE_INT("block_size", 2)), .error = "whole number"},
@@ -264,6 +311,8 @@ int main(void) {
         cmocka_unit_test(generators),
         cmocka_unit_test(joins_and_cuts),
         cmocka_unit_test(stacks_on_the_last_axis),
+        cmocka_unit_test(elementwise_work_follows_a_join),
+        cmocka_unit_test(formats_follow_the_axes),
         cmocka_unit_test(slices),
         cmocka_unit_test(pads),
         cmocka_unit_test(blocks_of_pixels),
