@@ -2,7 +2,9 @@
 #include "graph/graph.h"
 #include "io/onnx/lower.h"
 
-enum { OPERATOR_BYTES = 400, EDGE_BYTES = 32 };
+#include <stdio.h>
+
+enum { MAX_NAME_STEM = 200, OPERATOR_BYTES = 400, EDGE_BYTES = 32 };
 
 GEStatus scope_enter(Importer *importer, Scope *out_outer) {
     if (importer->depth == MAX_NESTING)
@@ -43,7 +45,7 @@ GEStatus look_up_name(Importer *importer, const Symbol *symbol, Value *out_value
 GEStatus use_name(Importer *importer, Symbol *symbol, Value *out_value) {
     TRY(look_up_name(importer, symbol, out_value));
     if (!out_value->tensor || (out_value->op && out_value->op->graph == importer->graph)) return GE_SUCCESS;
-    out_value->op = add_operator(importer, "Const", symbol);
+    out_value->op = add_operator(importer, "Const", text_of(symbol));
     if (!out_value->op) return GEGraphGetStatus(importer->graph);
     TRY(operator_share_tensor(out_value->op, "value", out_value->tensor));
     return bind_name(importer, symbol, *out_value);
@@ -55,15 +57,13 @@ GEStatus charge_bytes(Importer *importer, size_t bytes) {
     return INVALID("the graph's nodes, names and attributes take more than %d MB", MAX_STRUCTURE_MB);
 }
 
-GEOperator *add_operator(Importer *importer, const char *type, Symbol *name) {
-    Model *model = importer->model;
-    const char *wanted = name ? name->text : type;
-    while (!model->wire.status && (!name || name->names_op))
-        name = model_format(model, "%.200s#%u", wanted, ++importer->serial);
-    GEStatus status = name ? charge_bytes(importer, OPERATOR_BYTES + name->hh.keylen) : model->wire.status;
-    if (!name || status) return graph_record(importer->graph, status), NULL;
-    name->names_op = true;
-    return GEGraphAddOp(importer->graph, type, name->text);
+GEOperator *add_operator(Importer *importer, const char *type, const char *wanted) {
+    char numbered[MAX_NAME_STEM + sizeof "#4294967295"];
+    const char *stem = wanted && *wanted ? wanted : type, *name = stem;
+    for (; GEGraphFindOpByName(importer->graph, name); name = numbered)
+        snprintf(numbered, sizeof numbered, "%.*s#%u", MAX_NAME_STEM, stem, ++importer->serial);
+    if (graph_record(importer->graph, charge_bytes(importer, OPERATOR_BYTES + strlen(stem)))) return NULL;
+    return GEGraphAddOp(importer->graph, type, name);
 }
 
 GEStatus connect_input(Importer *importer, GEOperator *op, size_t position, Value value) {
@@ -74,12 +74,12 @@ GEStatus connect_input(Importer *importer, GEOperator *op, size_t position, Valu
     GEStatus status = port < info->input_count
                           ? charge_bytes(importer, EDGE_BYTES)
                           : INVALID("expected at most %zu inputs, got %zu", info->input_count, position + 1);
-    if (status) return graph_record(importer->graph, status);
+    if (status) return operator_record(op, status);
     return GEOperatorSetInputByIndex(op, port, position - port, value.op, value.output);
 }
 
 Value add_data(Importer *importer, Symbol *name, size_t index) {
-    GEOperator *data = add_operator(importer, "Data", name);
+    GEOperator *data = add_operator(importer, "Data", text_of(name));
     if (data) GEOperatorSetAttrInt(data, "index", (int64_t)index);
     return (Value){data};
 }
@@ -88,7 +88,7 @@ GEStatus add_declared_output(Importer *importer, const OnnxPort *port) {
     Value value;
     TRY(use_name(importer, port->name, &value));
     /* The producer may be a Data, whose desc is a demand, or may serve another output too. */
-    GEOperator *identity = add_operator(importer, "Identity", port->name);
+    GEOperator *identity = add_operator(importer, "Identity", text_of(port->name));
     TRY(connect_input(importer, identity, 0, value));
     TRY(GEOperatorUpdateOutputDesc(identity, "y", &port->desc));
     return GEGraphAddOutput(importer->graph, identity, 0, text_of(port->name));

@@ -72,8 +72,8 @@ GEStatus use_name(Importer *importer, Symbol *symbol, Value *out_value);
 
 GEStatus charge_bytes(Importer *importer, size_t bytes);
 
-/* The name is `name` if that is still free. */
-GEOperator *add_operator(Importer *importer, const char *type, Symbol *name);
+/* A name that is taken gets a number; NULL or "" stands for the type. */
+GEOperator *add_operator(Importer *importer, const char *type, const char *wanted);
 
 /* Connects the inputs by position. */
 GEStatus connect_input(Importer *importer, GEOperator *op, size_t position, Value value);
@@ -86,7 +86,7 @@ GEStatus add_declared_output(Importer *importer, const OnnxPort *port);
 /* ---- Nodes ---- */
 
 const OnnxAttr *find_onnx_attr(const OnnxNode *node, const char *name);
-Symbol *node_name(const OnnxNode *node);
+const char *node_name(const OnnxNode *node);
 
 GEStatus bind_weights(Importer *importer, const OnnxGraph *graph);
 GEStatus lower_nodes(Importer *importer, const OnnxGraph *graph);

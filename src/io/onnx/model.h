@@ -25,13 +25,12 @@ typedef struct {
 /* What an operator type stands for. */
 typedef struct Lowering Lowering;
 
-/* Every text in the file is stored once, so that lowering follows pointers instead of looking names up. */
+/* Every name of a value or a type is stored once, so that lowering follows pointers instead of looking names up. */
 typedef struct {
     UT_hash_handle hh;
     Value value;
     Lowering *lowering;
     uint32_t mark;   /* of the last walk that met it */
-    bool names_op;   /* a GE operator has taken this name */
     bool is_refused; /* is in the list of what is not supported */
     char text[];
 } Symbol;
@@ -50,8 +49,8 @@ typedef LIST(OnnxAttr) OnnxAttrs;
 
 typedef struct OnnxNode {
     struct OnnxNode *next;
-    Symbol *type; /* "Add" in the default domain, else "domain.Type", with any ":overload" */
-    Symbol *name;
+    Symbol *type;     /* "Add" in the default domain, else "domain.Type", with any ":overload" */
+    const char *name; /* or NULL */
     Symbol **inputs, **outputs;
     OnnxAttr *attrs;
     uint32_t input_count, output_count, attr_count;

@@ -12,7 +12,9 @@ const OnnxAttr *find_onnx_attr(const OnnxNode *node, const char *name) {
     return find_among(node->attrs, node->attr_count, name);
 }
 
-Symbol *node_name(const OnnxNode *node) { return node->name || !node->output_count ? node->name : node->outputs[0]; }
+const char *node_name(const OnnxNode *node) {
+    return node->name ? node->name : node->output_count ? text_of(node->outputs[0]) : "";
+}
 
 static size_t attr_bytes(const GEAttr *attr) {
     size_t bytes = sizeof *attr + attr->count * sizeof(int64_t);
@@ -163,7 +165,8 @@ static GEStatus lower_node(Importer *importer, OnnxNode node) {
 GEStatus lower_nodes(Importer *importer, const OnnxGraph *graph) {
     for (const OnnxNode *node = graph->nodes; node; node = node->next) {
         GEStatus status = lower_node(importer, *node);
-        if (status) return FAIL_WITHIN(status, "%.40s '%.80s'", node->type->text, text_of(node_name(node)));
+        if (status && importer->graph->status) return GEGraphGetStatus(importer->graph); /* names its operator */
+        if (status) return FAIL_WITHIN(status, "%.40s %.80s", node->type->text, node_name(node));
     }
     return GE_SUCCESS;
 }

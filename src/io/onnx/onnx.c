@@ -18,7 +18,8 @@ static GEStatus lower_main_graph(Importer *importer, OnnxGraph *graph, const cha
     if (input_shape) TRY(override_input_shapes(graph, input_shape));
     for (size_t i = 0; i < graph->inputs.count; i++) {
         const OnnxPort *port = &graph->inputs.items[i];
-        if (port->name->names_op) return INVALID("two inputs are named '%.200s'", port->name->text);
+        if (GEGraphFindOpByName(importer->graph, port->name->text))
+            return INVALID("two inputs are named '%.200s'", port->name->text);
         Value data = add_data(importer, port->name, i);
         TRY(GEGraphGetStatus(importer->graph));
         TRY(GEOperatorUpdateOutputDesc(data.op, "y", &port->desc));

@@ -162,6 +162,12 @@ static Symbol *qualify(Parser *parser, Symbol *type, const Symbol *domain, const
     return overload ? model_format(parser->model, "%s:%s", text_of(type), overload->text) : type;
 }
 
+static const char *read_text(Parser *parser, Span span) {
+    char *text = span.size ? model_allocate(parser->model, span.size + 1, 1) : NULL;
+    if (text) wire_copy(parser->wire, span, text);
+    return text;
+}
+
 /* Moves the items of a list from `start` on into memory of their own. */
 static void *pop_items(Parser *parser, const void *items, size_t *count, size_t start, size_t size,
                        uint32_t *out_count) {
@@ -188,7 +194,7 @@ static OnnxNode **parse_node(Parser *parser, Span message, OnnxNode **end) {
         switch (field.key) {
         case BYTES(NODE_INPUT): APPEND(parser, parser->inputs, model_read_symbol(model, field.span)); break;
         case BYTES(NODE_OUTPUT): APPEND(parser, parser->outputs, model_read_symbol(model, field.span)); break;
-        case BYTES(NODE_NAME): node->name = model_read_symbol(model, field.span); break;
+        case BYTES(NODE_NAME): node->name = read_text(parser, field.span); break;
         case BYTES(NODE_OP_TYPE): node->type = model_read_symbol(model, field.span); break;
         case BYTES(NODE_DOMAIN): domain = model_read_symbol(model, field.span); break;
         case BYTES(NODE_OVERLOAD): overload = model_read_symbol(model, field.span); break;

@@ -30,7 +30,7 @@ static GEStatus expand_mish(GEContext *context) {
 static GEStatus expand_prelu(GEContext *context) {
     GEValue *x = input(context, 0), *slope = input(context, 1);
     if (GEContextGetInt(context, "_opset") < 7 && slope->shape->rank == 1 && x->shape->rank > 2)
-        slope = along_axis(context, slope, 1, x->shape->rank);
+        slope = add_along_axis(context, slope, 1, x->shape->rank);
     GEValue *scaled = GE_APPLY(context, "Mul", x, slope);
     return set_result(context, GE_APPLY(context, "SelectV2", with_scalar(context, "Less", x, 0), scaled, x));
 }

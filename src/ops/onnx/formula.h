@@ -40,14 +40,6 @@ static inline GEValue *add_iota(GEContext *context, int64_t count) {
     return add_cast(context, range, GE_DT_DOUBLE);
 }
 
-/* A vector, shaped to broadcast along one axis of a tensor of `rank`. */
-static inline GEValue *along_axis(GEContext *context, GEValue *vector, int axis, int rank) {
-    if (!vector) return NULL;
-    GEShape shape = {rank - axis, {(int64_t)vector->elements}};
-    for (int i = 1; i < shape.rank; i++) shape.dims[i] = 1;
-    return add_reshape(context, vector, &shape);
-}
-
 /* An attribute that holds one of ONNX's numbers for data types. */
 static inline GEStatus attr_onnx_dtype(const GEContext *context, const char *name, GEDataType *out_dtype) {
     int64_t number = GEContextGetInt(context, name);

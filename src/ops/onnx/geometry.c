@@ -28,7 +28,7 @@ static GEStatus expand_affine_grid(GEContext *context) {
         int64_t count = size.items[axis + 1];
         REQUIRE(context, count >= 0, "size must not be negative, got %lld", (long long)count);
         GEValue *coordinates = add_coordinates(context, count, GEContextGetInt(context, "align_corners"));
-        coordinates = along_axis(context, add_cast(context, coordinates, theta->dtype), axis, rank);
+        coordinates = add_along_axis(context, add_cast(context, coordinates, theta->dtype), axis, rank);
         /* Theta's first column goes with the last axis. */
         GEValue *weights = add_strided(context, theta, &column, strides, space - axis);
         grid = GE_APPLY(context, "Add", grid, GE_APPLY(context, "Mul", weights, coordinates));

@@ -25,7 +25,7 @@ static GEStatus spread(GEContext *context, size_t position, const GEShape *shape
         *out_value =
             GE_APPLY(context, "GatherV2", value, add_cast(context, blocks, GE_DT_INT64), add_integer(context, axis));
     } else {
-        *out_value = along_axis(context, value, axis, shape->rank);
+        *out_value = add_along_axis(context, value, axis, shape->rank);
     }
     return GE_SUCCESS;
 }

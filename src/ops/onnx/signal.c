@@ -91,7 +91,7 @@ static GEStatus expand_stft(GEContext *context) {
     GEValue *frames =
         add_strided(context, signal, &GE_SHAPE(shape.dims[0], (samples - length) / step + 1, length, parts),
                     (const int64_t[]){samples * parts, step * parts, parts, 1}, 0);
-    if (window) frames = GE_APPLY(context, "Mul", widened(context, frames), along_axis(context, window, 2, 4));
+    if (window) frames = GE_APPLY(context, "Mul", widened(context, frames), add_along_axis(context, window, 2, 4));
     return set_result(context, add_fourier(context, frames, length, false, GEContextGetInt(context, "onesided")));
 }
 
@@ -111,7 +111,7 @@ static GEStatus expand_mel_weights(GEContext *context) {
     GEValue *hertz = GE_APPLY(context, "Expm1", add_affine(context, add_iota(context, bands + 2), step, first));
     GEValue *edges = GE_APPLY(context, "Floor",
                               with_scalar(context, "Mul", hertz, corner_hertz * (double)(length + 1) / (double)rate));
-    GEValue *bins = along_axis(context, add_iota(context, length / 2 + 1), 0, 2);
+    GEValue *bins = add_along_axis(context, add_iota(context, length / 2 + 1), 0, 2);
 
     /* Band i is a triangle over edges i, i + 1 and i + 2. */
     GEValue *peak = add_view(context, edges, &GE_SHAPE(bands), 1);
