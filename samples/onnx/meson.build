@@ -1,0 +1,1 @@
+executable('embed', 'embed.c', 'wordpiece.c', dependencies: [minige, libm])
