@@ -1,1 +1,2 @@
-kernel_sources += files('../gemm/pack.c', '../gemm/tile.c')
+kernel_sources += files('../gemm/pack.c', '../gemm/tile.c', 'depthwise.c', 'direct.c', 'winograd.c')
+sources += files('regions.c')

@@ -45,6 +45,14 @@ typedef struct {
     size_t c_stride;
     bool accumulate; /* the sums start from C */
     GemmFinish finish;
+
+    /* For convolutions. */
+    const size_t *c_row_offsets; /* if set, instead of the strides of C and of the residual */
+    const size_t *tap_depths;    /* if set, instead of tap * depth in B */
+
+    /* If set, a power of two up to `lanes`: each run of this many columns has an A of its own, which starts that many
+     * floats after the one before. Above 1, it is also the depth, and A's depth stride is 1. */
+    size_t lane_group;
 } Gemm;
 
 /* B[k][column] = source[k * depth_stride + column * column_stride] * scale[column]. */

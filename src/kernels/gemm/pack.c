@@ -1,28 +1,6 @@
 /* Lays B out in panels. */
 #include "kernels/gemm/vectors.h"
-
-#if LANES == 16
-#define ZIP(a, b, n) __builtin_shufflevector(a, b, ZIP_4(n), ZIP_4((n) + 2), ZIP_4((n) + 4), ZIP_4((n) + 6))
-#elif LANES == 8
-#define ZIP(a, b, n) __builtin_shufflevector(a, b, ZIP_4(n), ZIP_4((n) + 2))
-#else
-#define ZIP(a, b, n) __builtin_shufflevector(a, b, ZIP_4(n))
-#endif
-#define ZIP_4(n) (n), (n) + LANES, (n) + 1, (n) + 1 + LANES
-
-INLINE void transpose_square(Floats square[LANES]) {
-    UNROLL
-    for (size_t round = 1; round < LANES; round *= 2) {
-        Floats zipped[LANES];
-        UNROLL
-        for (size_t i = 0; i < LANES / 2; i++) {
-            zipped[2 * i] = ZIP(square[i], square[i + LANES / 2], 0);
-            zipped[2 * i + 1] = ZIP(square[i], square[i + LANES / 2], LANES / 2);
-        }
-        UNROLL
-        for (size_t i = 0; i < LANES; i++) square[i] = zipped[i];
-    }
-}
+#include "kernels/movement/transpose.h"
 
 /* Walks the packed rows in the order of the source's depth. */
 typedef struct {
@@ -43,8 +21,10 @@ static void copy_panel(const GemmPacking *packing, size_t column, size_t columns
     for (size_t k = 0; k < packing->depth; k++) {
         const float *from = packing->source + k * packing->depth_stride + column;
         float *to = panel + next_row(&walk);
-        for (size_t j = 0; j < columns; j += LANES)
-            store(to + j, load_up_to(from + j, columns - j) * scale_at(packing, column + j, columns - j));
+        for (size_t j = 0; j < columns; j += LANES) {
+            size_t lanes = MIN(columns - j, LANES);
+            store(to + j, load_up_to(from + j, lanes) * scale_at(packing, column + j, lanes));
+        }
     }
 }
 
@@ -53,14 +33,14 @@ static void transpose_strip(const GemmPacking *packing, size_t column, size_t co
     size_t stride = packing->column_stride;
     for (size_t k = 0; k < packing->depth; k += LANES) {
         const float *from = packing->source + column * stride + k;
-        size_t left = packing->depth - k;
-        Floats square[LANES];
+        size_t left = MIN(packing->depth - k, LANES);
+        Floats square[LANES], turned[LANES];
         UNROLL
         for (size_t i = 0; i < LANES; i++) square[i] = i < columns ? load_up_to(from + i * stride, left) : splat(0);
-        transpose_square(square);
+        transpose_square((char *)turned, VECTOR_BYTES, (const char *)square, VECTOR_BYTES, sizeof(float));
         UNROLL
         for (size_t i = 0; i < LANES; i++)
-            if (i < left) store(strip + next_row(&walk), square[i] * scale);
+            if (i < left) store(strip + next_row(&walk), turned[i] * scale);
     }
 }
 

@@ -1,152 +1,258 @@
 /* The register tile, in every size up to what the level's registers hold. */
 #include "kernels/gemm/vectors.h"
 
-/* A narrow tile needs more rows to hide the latency of a multiply-add; each row takes an address register. */
-#define TILE_ROWS(vectors) ((vectors) == PANEL_VECTORS ? 6 : (vectors) == 1 ? 10 : 8)
-enum { MAX_TILE_ROWS = TILE_ROWS(1) };
+/* How a tile reads A: one value for all lanes, one for each lane, or one for each group of lanes. */
+typedef enum { BROADCAST, LANEWISE, GROUPWISE, READING_COUNT } Reading;
 
-/* One panel of a product. */
+/* A narrow tile needs more rows to hide the latency of a multiply-add; each row takes an address register. */
+#define TILE_ROWS(reading, vectors)                                                                                    \
+    ((reading) != BROADCAST ? 4 : (vectors) == PANEL_VECTORS ? 6 : (vectors) == 1 ? 10 : 8)
+
+enum { MAX_TILE_ROWS = TILE_ROWS(BROADCAST, 1), PIECE_DEPTH = GEMM_PIECE_FLOATS / PANEL_COLUMNS };
+
+/* Some of the depth of one panel. */
 typedef struct {
     const Gemm *gemm;
-    const float *b;
+    const float *a, *b; /* at the piece's first k */
     size_t b_stride, column;
     size_t last_lanes; /* of the last vector */
-    const size_t *tap_offsets;
-    size_t taps;
+    size_t first_tap, end_tap, depth;
+    bool accumulate, is_last;
     const char *prefetch;
     size_t prefetch_step; /* bytes for each step of depth */
-} Panel;
+} Piece;
+
+typedef struct {
+    Reading reading;
+    size_t rows, vectors, last_lanes;
+} TileSize;
 
 typedef Floats Sums[MAX_TILE_ROWS][PANEL_VECTORS];
 
-#define EACH(index, count)                                                                                             \
-    UNROLL                                                                                                             \
-    for (size_t index = 0; index < (count); index++)
+#define EACH_SUM(r, v, size)                                                                                           \
+    EACH (r, (size).rows)                                                                                              \
+        EACH (v, (size).vectors)
 
-INLINE void add_products(Sums sums, Panel *panel, size_t row, size_t rows, size_t vectors) {
-    const Gemm *gemm = panel->gemm;
-    const float *a[MAX_TILE_ROWS], *b = panel->b;
-    EACH (r, rows) a[r] = gemm->a + (gemm->row_offsets ? gemm->row_offsets[row + r] : (row + r) * gemm->a_row_stride);
+INLINE size_t lanes_of(TileSize size, size_t vector) { return vector + 1 < size.vectors ? LANES : size.last_lanes; }
 
-    const char *prefetch = panel->prefetch;
-    size_t a_step = gemm->a_depth_stride, b_step = panel->b_stride, prefetch_step = panel->prefetch_step;
-    for (size_t tap = 0; tap < panel->taps; tap++) {
-        size_t at = panel->tap_offsets[tap];
-        const float *end = b + gemm->depth * b_step;
+INLINE size_t tap_depth(const Gemm *gemm, size_t tap) {
+    return gemm->tap_depths ? gemm->tap_depths[tap] : tap * gemm->depth;
+}
+
+/* Finds a tile's rows in a matrix. */
+#define FIND_ROWS(pointers, matrix, offsets, stride, row, rows)                                                        \
+    do {                                                                                                               \
+        if (offsets) {                                                                                                 \
+            EACH (r, rows) (pointers)[r] = (matrix) + (offsets)[(row) + r];                                            \
+        } else {                                                                                                       \
+            (pointers)[0] = (matrix) + (row) * (stride);                                                               \
+            EACH (r, (rows)-1) {                                                                                       \
+                (pointers)[r + 1] = (pointers)[r];                                                                     \
+                ADVANCE((pointers)[r + 1], stride);                                                                    \
+            }                                                                                                          \
+        }                                                                                                              \
+    } while (0)
+
+INLINE void add_products(Sums sums, Piece *piece, size_t row, TileSize size) {
+    const Gemm *gemm = piece->gemm;
+    const float *a[MAX_TILE_ROWS];
+    FIND_ROWS(a, piece->a, gemm->row_offsets, gemm->a_row_stride, row, size.rows);
+
+    const char *prefetch = piece->prefetch;
+    size_t a_step = size.reading == GROUPWISE ? 0 : gemm->a_depth_stride, b_step = piece->b_stride;
+    size_t prefetch_step = piece->prefetch_step;
+    for (size_t tap = piece->first_tap; tap < piece->end_tap; tap++) {
+        size_t at = gemm->tap_offsets ? gemm->tap_offsets[tap] : 0;
+        const float *b = piece->b + tap_depth(gemm, tap) * b_step, *end = b + piece->depth * b_step;
+        Ints picks = lane_numbers() & -(int32_t)gemm->lane_group;
         do {
             Floats weights[PANEL_VECTORS];
-            EACH (v, vectors) weights[v] = load(b + v * LANES);
-            if (vectors == PANEL_VECTORS) {
+            EACH (v, size.vectors) weights[v] = load(b + v * LANES);
+            if (size.reading == BROADCAST && size.vectors == PANEL_VECTORS) {
                 __builtin_prefetch(prefetch, 0, 2);
                 prefetch += prefetch_step;
             }
-            EACH (r, rows) {
-                Floats x = splat(a[r][at]);
-                EACH (v, vectors) sums[r][v] = multiply_add(x, weights[v], sums[r][v]);
+            EACH_SUM(r, v, size) {
+                Floats x =
+                    size.reading == BROADCAST ? splat(a[r][at]) : load_up_to(a[r] + at + v * LANES, lanes_of(size, v));
+                if (size.reading == GROUPWISE) x = pick_lanes(x, picks);
+                sums[r][v] = multiply_add(x, weights[v], sums[r][v]);
             }
+            picks += 1;
             at += a_step;
             b += b_step;
         } while (b != end);
     }
-    panel->prefetch = prefetch;
+    piece->prefetch = prefetch;
 }
 
-INLINE void add_matrix(Sums sums, const float *matrix, size_t stride, size_t rows, size_t vectors, size_t last_lanes) {
-    EACH (r, rows)
-        EACH (v, vectors)
-            sums[r][v] += load_up_to(matrix + r * stride + v * LANES, v + 1 < vectors ? LANES : last_lanes);
-}
-
-INLINE void compute_tile(Panel *panel, size_t row, size_t rows, size_t vectors) {
-    const Gemm *gemm = panel->gemm;
-    const GemmFinish *finish = &gemm->finish;
-    size_t last_lanes = panel->last_lanes, c_stride = gemm->c_stride;
-    float *c = gemm->c + row * c_stride + panel->column;
-
-    Sums sums;
-    EACH (r, rows)
-        EACH (v, vectors) sums[r][v] = splat(0);
-    if (gemm->accumulate) {
-        EACH (r, rows)
-            EACH (v, vectors)
-                sums[r][v] = load_up_to(c + r * c_stride + v * LANES, v + 1 < vectors ? LANES : last_lanes);
+INLINE void finish_sums(Sums sums, const Piece *piece, size_t row, TileSize size) {
+    const GemmFinish *finish = &piece->gemm->finish;
+    if (finish->bias) {
+        EACH (v, size.vectors) {
+            Floats bias = load_up_to(finish->bias + piece->column + v * LANES, lanes_of(size, v));
+            EACH (r, size.rows) sums[r][v] += bias;
+        }
     }
-    add_products(sums, panel, row, rows, vectors);
-
-    if (finish->bias) add_matrix(sums, finish->bias + panel->column, 0, rows, vectors, last_lanes);
     if (finish->residual) {
-        size_t stride = finish->residual_stride;
-        add_matrix(sums, finish->residual + row * stride + panel->column, stride, rows, vectors, last_lanes);
+        const float *residual[MAX_TILE_ROWS];
+        FIND_ROWS(residual, finish->residual + piece->column, piece->gemm->c_row_offsets, finish->residual_stride, row,
+                  size.rows);
+        EACH_SUM(r, v, size) sums[r][v] += load_up_to(residual[r] + v * LANES, lanes_of(size, v));
     }
     if (finish->clamp.kind != CLAMP_NONE) {
         ClampVectors clamp = clamp_vectors(finish->clamp);
-        EACH (r, rows)
-            EACH (v, vectors) sums[r][v] = clamped(sums[r][v], clamp);
+        EACH_SUM(r, v, size) sums[r][v] = clamped(sums[r][v], clamp);
     }
-    EACH (r, rows)
-        EACH (v, vectors) store_up_to(c + r * c_stride + v * LANES, sums[r][v], v + 1 < vectors ? LANES : last_lanes);
+}
+
+INLINE void compute_tile(Piece *piece, size_t row, TileSize size) {
+    const Gemm *gemm = piece->gemm;
+    Sums sums;
+    EACH_SUM(r, v, size) sums[r][v] = splat(0);
+    float *c[MAX_TILE_ROWS];
+    if (piece->accumulate) {
+        FIND_ROWS(c, gemm->c + piece->column, gemm->c_row_offsets, gemm->c_stride, row, size.rows);
+        EACH_SUM(r, v, size) sums[r][v] = load_up_to(c[r] + v * LANES, lanes_of(size, v));
+    }
+    add_products(sums, piece, row, size);
+    if (piece->is_last) finish_sums(sums, piece, row, size);
+
+    FIND_ROWS(c, gemm->c + piece->column, gemm->c_row_offsets, gemm->c_stride, row, size.rows);
+    EACH_SUM(r, v, size) store_up_to(c[r] + v * LANES, sums[r][v], lanes_of(size, v));
 }
 
 /* Computes `count` tiles, one below the other. */
-typedef void (*Tiles)(Panel *panel, size_t row, size_t count);
+typedef void (*Tiles)(Piece *piece, size_t row, size_t count);
 
-#define DEFINE_TILES(rows, vectors)                                                                                    \
-    static void tiles_##rows##_by_##vectors(Panel *panel, size_t row, size_t count) {                                  \
-        for (size_t i = 0; i < count; i++) compute_tile(panel, row + i * (rows), rows, vectors);                       \
+#define DEFINE_TILES(reading, rows, vectors)                                                                           \
+    static void reading##_##rows##_by_##vectors(Piece *piece, size_t row, size_t count) {                              \
+        TileSize size = {reading, rows, vectors, piece->last_lanes};                                                   \
+        for (; count; count--, row += (rows)) {                                                                        \
+            OPAQUE(row);                                                                                               \
+            compute_tile(piece, row, size);                                                                            \
+        }                                                                                                              \
     }
-#define LIST_TILES(rows, vectors) [(vectors)-1][(rows)-1] = tiles_##rows##_by_##vectors,
+#define LIST_TILES(reading, rows, vectors) [reading][(vectors)-1][(rows)-1] = reading##_##rows##_by_##vectors,
 
-#define UP_TO_6_ROWS(X, vectors) X(1, vectors) X(2, vectors) X(3, vectors) X(4, vectors) X(5, vectors) X(6, vectors)
-#define UP_TO_8_ROWS(X, vectors) UP_TO_6_ROWS(X, vectors) X(7, vectors) X(8, vectors)
-#define UP_TO_10_ROWS(X, vectors) UP_TO_8_ROWS(X, vectors) X(9, vectors) X(10, vectors)
+#define ROWS_4(X, reading, v) X(reading, 1, v) X(reading, 2, v) X(reading, 3, v) X(reading, 4, v)
+#define ROWS_6(X, v) ROWS_4(X, BROADCAST, v) X(BROADCAST, 5, v) X(BROADCAST, 6, v)
+#define ROWS_8(X, v) ROWS_6(X, v) X(BROADCAST, 7, v) X(BROADCAST, 8, v)
+#define ROWS_10(X, v) ROWS_8(X, v) X(BROADCAST, 9, v) X(BROADCAST, 10, v)
+#define WIDTH(X, v, ROWS) ROWS(X, v) ROWS_4(X, LANEWISE, v) ROWS_4(X, GROUPWISE, v)
 #if VECTOR_REGISTERS == 32
-#define TILE_SIZES(X) UP_TO_10_ROWS(X, 1) UP_TO_8_ROWS(X, 2) UP_TO_8_ROWS(X, 3) UP_TO_6_ROWS(X, 4)
+#define TILE_SIZES(X) WIDTH(X, 1, ROWS_10) WIDTH(X, 2, ROWS_8) WIDTH(X, 3, ROWS_8) WIDTH(X, 4, ROWS_6)
 #else
-#define TILE_SIZES(X) UP_TO_10_ROWS(X, 1) UP_TO_6_ROWS(X, 2)
+#define TILE_SIZES(X) WIDTH(X, 1, ROWS_10) WIDTH(X, 2, ROWS_6)
 #endif
 
 TILE_SIZES(DEFINE_TILES)
-static const Tiles tiles_by_size[PANEL_VECTORS][MAX_TILE_ROWS] = {TILE_SIZES(LIST_TILES)};
+static const Tiles tiles_by_size[READING_COUNT][PANEL_VECTORS][MAX_TILE_ROWS] = {TILE_SIZES(LIST_TILES)};
 
 /* The rows are dealt evenly to the fewest tiles, so that none is left too short to keep the multipliers busy. */
 typedef struct {
+    const Tiles *by_rows;
     size_t tiles, short_rows, tall_tiles;
 } RowCut;
 
-INLINE RowCut cut_rows(size_t rows, size_t vectors) {
-    size_t tiles = divide_up(rows, TILE_ROWS(vectors));
-    return (RowCut){tiles, rows / tiles, rows % tiles};
+INLINE RowCut cut_rows(const Gemm *gemm, size_t vectors) {
+    Reading reading = (Reading)MIN(gemm->lane_group, GROUPWISE);
+    size_t tiles = divide_up(gemm->rows, TILE_ROWS(reading, vectors));
+    return (RowCut){tiles_by_size[reading][vectors - 1], tiles, gemm->rows / tiles, gemm->rows % tiles};
 }
 
-INLINE void compute_panel(Panel *panel, RowCut cut, size_t vectors) {
-    const Tiles *by_rows = tiles_by_size[vectors - 1];
-    if (cut.tall_tiles) by_rows[cut.short_rows](panel, 0, cut.tall_tiles);
-    by_rows[cut.short_rows - 1](panel, cut.tall_tiles * (cut.short_rows + 1), cut.tiles - cut.tall_tiles);
+INLINE void compute_piece(Piece *piece, RowCut cut) {
+    if (cut.tall_tiles) cut.by_rows[cut.short_rows](piece, 0, cut.tall_tiles);
+    cut.by_rows[cut.short_rows - 1](piece, cut.tall_tiles * (cut.short_rows + 1), cut.tiles - cut.tall_tiles);
 }
 
-void gemm_multiply(const Gemm *gemm) {
-    static const size_t one_tap[] = {0};
-    if (!gemm->rows) return;
-    size_t taps = gemm->tap_offsets ? gemm->taps : 1;
-    size_t packed_depth = gemm->packed_depth ? gemm->packed_depth : taps * gemm->depth;
-    Panel panel = {gemm, .tap_offsets = gemm->tap_offsets ? gemm->tap_offsets : one_tap,
-                   .taps = gemm->depth ? taps : 0};
-    RowCut cut = cut_rows(gemm->rows, PANEL_VECTORS);
-    if (gemm->is_b_cold) panel.prefetch_step = MIN(divide_up(sizeof(float) * PANEL_COLUMNS, cut.tiles), CACHE_LINE);
-
-    for (; panel.column < gemm->columns; panel.column += PANEL_COLUMNS) {
-        size_t left = gemm->columns - panel.column, vectors = MIN(divide_up(left, LANES), PANEL_VECTORS);
-        panel.last_lanes = MIN(left - (vectors - 1) * LANES, LANES);
-        panel.b_stride = gemm->b_stride ? gemm->b_stride : vectors * LANES;
-        panel.b = gemm->b + panel.column * (gemm->b_stride ? 1 : packed_depth) + gemm->first_depth * panel.b_stride;
-        panel.prefetch = (const char *)panel.b;
-        if (gemm->is_b_cold) {
-            bool is_told = left <= PANEL_COLUMNS && gemm->b_coming;
-            panel.prefetch = (const char *)(is_told ? gemm->b_coming : panel.b + packed_depth * PANEL_COLUMNS);
-        }
-        compute_panel(&panel, vectors == PANEL_VECTORS ? cut : cut_rows(gemm->rows, vectors), vectors);
+/* Cuts between taps, or within them if one alone is too deep. `whole` is the panel as one piece. */
+static void compute_pieces(const Piece *whole, RowCut cut) {
+    const Gemm *gemm = whole->gemm;
+    size_t depth = divide_up(whole->depth, divide_up(whole->depth, PIECE_DEPTH)), taps = PIECE_DEPTH / depth;
+    Piece piece = *whole;
+    for (size_t tap = 0, k = 0; tap < whole->end_tap; piece.accumulate = true) {
+        piece.a = whole->a + k * gemm->a_depth_stride;
+        piece.b = whole->b + k * whole->b_stride;
+        piece.first_tap = tap;
+        piece.end_tap = MIN(tap + (depth < whole->depth ? 1 : taps), whole->end_tap);
+        piece.depth = MIN(depth, whole->depth - k);
+        k += piece.depth;
+        if (k == whole->depth) k = 0, tap = piece.end_tap;
+        piece.is_last = tap == whole->end_tap;
+        piece.prefetch =
+            piece.is_last ? whole->prefetch : (const char *)(whole->b + (tap_depth(gemm, tap) + k) * whole->b_stride);
+        compute_piece(&piece, cut);
     }
 }
 
-const GemmKernels KERNEL_TABLE(gemm_kernels) = {LANES, PANEL_COLUMNS, TILE_ROWS(PANEL_VECTORS), gemm_multiply,
-                                                gemm_pack};
+/* A B of one vector and little depth stays in registers, which halves the work around so short a sum. */
+enum { RESIDENT_DEPTH = VECTOR_REGISTERS / 2, RESIDENT_ROWS = VECTOR_REGISTERS / 4 };
+
+static bool can_b_reside(const Gemm *gemm) {
+    return gemm->columns == LANES && gemm->depth <= RESIDENT_DEPTH && gemm->a_depth_stride == 1 &&
+           !(gemm->row_offsets || gemm->tap_offsets || gemm->c_row_offsets || gemm->lane_group || gemm->b_stride ||
+             gemm->first_depth) &&
+           !(gemm->accumulate || gemm->finish.bias || gemm->finish.residual || gemm->finish.clamp.kind);
+}
+
+INLINE void multiply_resident_rows(const Gemm *gemm, const Floats *weights, size_t depth, size_t row, size_t rows) {
+    const float *a[RESIDENT_ROWS];
+    float *c[RESIDENT_ROWS];
+    Floats sums[RESIDENT_ROWS] = {0};
+    OPAQUE(row);
+    FIND_ROWS(a, gemm->a, (size_t *)NULL, gemm->a_row_stride, row, rows);
+    EACH (k, RESIDENT_DEPTH) {
+        if (k == depth) break;
+        EACH (r, rows) sums[r] = multiply_add(splat(a[r][k]), weights[k], sums[r]);
+    }
+    FIND_ROWS(c, gemm->c, (size_t *)NULL, gemm->c_stride, row, rows);
+    EACH (r, rows) store(c[r], sums[r]);
+}
+
+static void multiply_resident(Gemm gemm) {
+    Floats weights[RESIDENT_DEPTH];
+    EACH (k, RESIDENT_DEPTH) weights[k] = k < gemm.depth ? load(gemm.b + k * LANES) : splat(0);
+    size_t row = 0;
+    for (; row + RESIDENT_ROWS <= gemm.rows; row += RESIDENT_ROWS)
+        multiply_resident_rows(&gemm, weights, gemm.depth, row, RESIDENT_ROWS);
+    for (; row < gemm.rows; row++) multiply_resident_rows(&gemm, weights, gemm.depth, row, 1);
+}
+
+void gemm_multiply(const Gemm *gemm) {
+    if (!gemm->rows) return;
+    if (can_b_reside(gemm)) {
+        multiply_resident(*gemm);
+        return;
+    }
+    size_t taps = !gemm->depth ? 0 : gemm->tap_offsets ? gemm->taps : 1;
+    size_t packed_depth = gemm->packed_depth ? gemm->packed_depth : taps * gemm->depth;
+    bool is_deep = taps * gemm->depth > PIECE_DEPTH && gemm->finish.residual != gemm->c;
+    Piece piece = {gemm, .end_tap = taps, .depth = gemm->depth, .accumulate = gemm->accumulate, .is_last = true};
+    RowCut cut = {0};
+
+    for (; piece.column < gemm->columns; piece.column += PANEL_COLUMNS) {
+        size_t left = gemm->columns - piece.column, vectors = MIN(divide_up(left, LANES), PANEL_VECTORS);
+        if (!cut.tiles || vectors < PANEL_VECTORS) {
+            cut = cut_rows(gemm, vectors);
+            if (gemm->is_b_cold)
+                piece.prefetch_step = MIN(divide_up(sizeof(float) * PANEL_COLUMNS, cut.tiles), CACHE_LINE);
+        }
+        piece.last_lanes = MIN(left - (vectors - 1) * LANES, LANES);
+        piece.a = gemm->a + (gemm->lane_group ? piece.column : 0);
+        piece.b_stride = gemm->b_stride ? gemm->b_stride : vectors * LANES;
+        piece.b = gemm->b + piece.column * (gemm->b_stride ? 1 : packed_depth) + gemm->first_depth * piece.b_stride;
+        piece.prefetch = (const char *)piece.b;
+        if (gemm->is_b_cold) {
+            bool is_told = left <= PANEL_COLUMNS && gemm->b_coming;
+            piece.prefetch = (const char *)(is_told ? gemm->b_coming : piece.b + packed_depth * PANEL_COLUMNS);
+        }
+        if (is_deep)
+            compute_pieces(&piece, cut);
+        else
+            compute_piece(&piece, cut);
+    }
+}
+
+const GemmKernels KERNEL_TABLE(gemm_kernels) = {LANES, PANEL_COLUMNS, TILE_ROWS(BROADCAST, PANEL_VECTORS),
+                                                gemm_multiply, gemm_pack};

@@ -6,18 +6,42 @@
 
 enum { PANEL_VECTORS = VECTOR_REGISTERS / 8, PANEL_COLUMNS = PANEL_VECTORS * LANES };
 
+/* A deep panel is multiplied in pieces of this size, so that one piece and the next share the L2 cache with A. */
+enum { GEMM_PIECE_FLOATS = 48 * 1024 };
+
 #define gemm_multiply KERNEL_TABLE(gemm_multiply)
 #define gemm_pack KERNEL_TABLE(gemm_pack)
 void gemm_multiply(const Gemm *gemm);
 void gemm_pack(const GemmPacking *packing, float *packed);
 
-/* A whole vector, or its first `count` lanes if they are fewer. */
+#define EACH(index, count)                                                                                             \
+    UNROLL                                                                                                             \
+    for (size_t index = 0; index < (count); index++)
+
+/* Hides where an address or index came from. Without this, the compiler works out every address of an unrolled body
+ * ahead of the loop around it, and then keeps them all on the stack. */
+#define OPAQUE(variable) __asm__("" : "+r"(variable))
+#define ADVANCE(pointer, step)                                                                                         \
+    do {                                                                                                               \
+        (pointer) += (step);                                                                                           \
+        OPAQUE(pointer);                                                                                               \
+    } while (0)
+
+/* Where masks cost nothing, they beat a branch. */
+INLINE bool needs_mask(size_t count) {
+#ifdef SIMD_AVX512
+    if (!__builtin_constant_p(count)) return true;
+#endif
+    return UNLIKELY(count < LANES);
+}
+
+/* The first `count` lanes, up to LANES, where that is usually all of them. */
 INLINE Floats load_up_to(const float *from, size_t count) {
-    return UNLIKELY(count < LANES) ? load_first(from, count) : load(from);
+    return needs_mask(count) ? load_first(from, count) : load(from);
 }
 
 INLINE void store_up_to(float *to, Floats value, size_t count) {
-    if (UNLIKELY(count < LANES))
+    if (needs_mask(count))
         store_first(to, value, count);
     else
         store(to, value);

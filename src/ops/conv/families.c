@@ -1,3 +1,6 @@
 #include <ge/op.h>
 
-const GEOpDef *const conv_families[] = {NULL};
+extern const GEOpDef conv_2d_ops[], conv_onnx_ops[], conv_filter_ops[], conv_layer_ops[], conv_gradient_ops[];
+
+const GEOpDef *const conv_families[] = {conv_2d_ops,    conv_onnx_ops,     conv_filter_ops,
+                                        conv_layer_ops, conv_gradient_ops, NULL};

@@ -1,1 +1,3 @@
-sources += files('families.c')
+sources += files(
+  'conv2d.c', 'families.c', 'filter.c', 'finish.c', 'gradient.c', 'grid.c', 'layer.c', 'lowering.c', 'onnx.c',
+)

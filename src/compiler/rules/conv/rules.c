@@ -1,3 +1,84 @@
+/* Folds the elementwise work after a convolution into it, one operation at a time. */
 #include "compiler/rule.h"
+#include "ops/conv/internal.h"
 
-const Rule conv_rules[] = {{0}};
+#include <math.h>
+
+/* The layer that computes `value`, if the current node is its only reader and can be replaced by it. */
+static bool sole_layer(const GEContext *context, const GEValue *value, Layer *out_layer) {
+    const Node *node = produced_by(value, "_Conv");
+    const GEValue *result = &context->node->outputs[0];
+    if (!node || value->uses != 1 || node->phase != context->node->phase) return false;
+    *out_layer = layer_of(node);
+    return result->dtype == value->dtype && GEShapeEqual(result->shape, value->shape);
+}
+
+/* `value` as a vector over the channels of `y`, if it varies along no other axis. */
+static GEValue *per_channel(GEContext *context, GEValue *value, const GEValue *y) {
+    const GEShape *shape = value->shape;
+    if (shape->rank && (size_t)shape->dims[shape->rank - 1] != value->elements) return NULL;
+    GEValue *vector = add_reshape(context, value, &GE_SHAPE((int64_t)value->elements));
+    return add_broadcast(context, vector, &GE_SHAPE(y->shape->dims[y->shape->rank - 1]));
+}
+
+/* An infinite weight would meet each input on its own, and turn an infinite sum into NaN. */
+static bool is_finite_constant(GEContext *context, GEValue *value) {
+    const GETensor *tensor = value ? ir_evaluate(context->ir, value) : NULL;
+    if (!tensor) return false;
+    const float *values = GETensorGetData(tensor);
+    for (size_t i = 0; i < value->elements; i++)
+        if (!isfinite(values[i])) return false;
+    return true;
+}
+
+static GEValue *fold_scale(GEContext *context, Layer layer, GEValue *scale) {
+    if (layer.residual || !is_finite_constant(context, scale) || !produced_by(layer.filter, "_PackFilter")) return NULL;
+    Filter filter = filter_of(layer.filter);
+    filter.scale = filter.scale ? ELEMENT(context, MUL, filter.scale, scale) : scale;
+    layer.filter = add_packed_filter(context, &filter);
+    if (layer.bias) layer.bias = ELEMENT(context, MUL, layer.bias, scale);
+    return add_layer(context, &layer);
+}
+
+static GEValue *fold_shift(GEContext *context, Layer layer, GEValue *shift) {
+    if (!shift) return NULL;
+    layer.bias = layer.bias ? ELEMENT(context, ADD, layer.bias, shift) : shift;
+    return add_layer(context, &layer);
+}
+
+static GEValue *fold_operand(GEContext *context, size_t side) {
+    GEValue *y = input(context, side), *other = input(context, 1 - side);
+    Layer layer;
+    if (!sole_layer(context, y, &layer) || layer.clamp.kind != CLAMP_NONE) return NULL;
+    int opcode = context->node->opcode;
+    if (opcode == ELEMENT_ADD && other->elements == y->elements && !layer.residual && !other->is_bounded) {
+        layer.residual = other;
+        return add_layer(context, &layer);
+    }
+    GEValue *vector = per_channel(context, other, y);
+    if (!vector || opcode == ELEMENT_ADD) return fold_shift(context, layer, vector);
+    if (opcode == ELEMENT_MUL) return fold_scale(context, layer, vector);
+    if (side != 0 || !vector->is_constant) return NULL;
+    if (opcode == ELEMENT_SUB) return fold_shift(context, layer, ELEMENT(context, NEG, vector));
+    return fold_scale(context, layer, ELEMENT(context, DIV, add_scalar_like(context, vector, 1), vector));
+}
+
+static GEValue *fold_arithmetic(GEContext *context) {
+    int opcode = context->node->opcode;
+    if (opcode != ELEMENT_ADD && opcode != ELEMENT_SUB && opcode != ELEMENT_MUL && opcode != ELEMENT_DIV) return NULL;
+    GEValue *folded = fold_operand(context, 0);
+    return folded ? folded : fold_operand(context, 1);
+}
+
+static GEValue *fold_clamp(GEContext *context) {
+    Clamp clamp;
+    Layer layer;
+    GEValue *y = clamped_operand(context, &clamp);
+    return y && sole_layer(context, y, &layer) && extend_clamp(&layer.clamp, clamp) ? add_layer(context, &layer) : NULL;
+}
+
+const Rule conv_rules[] = {
+    {"ConvEpilogue", "_Element", fold_arithmetic},
+    {"ConvEpilogue", "_Element", fold_clamp},
+    {0},
+};

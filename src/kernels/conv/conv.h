@@ -1,0 +1,102 @@
+/* Convolutions over float32 tensors whose channels come last. */
+#pragma once
+
+#include "kernels/gemm/gemm.h"
+
+enum { CONV_AXES = 3, CONV_HEIGHT = 1, CONV_WIDTH = 2 };
+
+/* Tap k joins output o to input o * stride - pad + k * dilation. In a transposed convolution the two change places. */
+typedef struct {
+    int64_t input, output, kernel, stride, dilation, pad;
+} ConvAxis;
+
+/* It holds integers only, so that it can travel as an attribute. Fewer spatial axes take the last places. */
+typedef struct {
+    int64_t batch, groups;
+    int64_t inputs, outputs; /* channels of one group */
+    int64_t is_transposed;
+    int64_t lane_group; /* if set, the groups are this narrow, and lie side by side in one product (see Gemm) */
+    ConvAxis axes[CONV_AXES];
+} Conv;
+
+#define CONV_PRODUCT(conv, field) ((size_t)((conv)->axes[0].field * (conv)->axes[1].field * (conv)->axes[2].field))
+
+static inline size_t conv_taps(const Conv *conv) { return CONV_PRODUCT(conv, kernel); }
+static inline size_t conv_pixels(const Conv *conv) { return (size_t)conv->batch * CONV_PRODUCT(conv, output); }
+static inline size_t conv_x_channels(const Conv *conv) { return (size_t)(conv->groups * conv->inputs); }
+static inline size_t conv_y_channels(const Conv *conv) { return (size_t)(conv->groups * conv->outputs); }
+
+/* How many steps from `from` it takes to reach `to`. */
+static inline int64_t steps_to(int64_t from, int64_t to, int64_t step) {
+    if (to <= from) return 0;
+    return step == 1 ? to - from : (to - from + step - 1) / step;
+}
+
+/* Bit i, below `count`, tells whether position first + i lies inside an axis. */
+static inline uint32_t inside_mask(int64_t first, int64_t size, int64_t count) {
+    int64_t low = MIN(MAX(-first, 0), count), high = MIN(MAX(size - first, 0), count);
+    return ((1u << high) - 1) & ~((1u << low) - 1);
+}
+
+/* It runs forward, over no more than a height and a width. */
+static inline bool conv_is_planar(const Conv *conv) {
+    const ConvAxis *deep = &conv->axes[0];
+    return !conv->is_transposed && deep->input == 1 && deep->output == 1 && deep->kernel == 1 && !deep->pad;
+}
+
+/* Each output pixel reads the input pixel in its place, and no other. */
+static inline bool conv_is_pointwise(const Conv *conv) {
+    for (const ConvAxis *axis = conv->axes; axis < conv->axes + CONV_AXES; axis++)
+        if (axis->kernel != 1 || axis->stride != 1 || axis->pad || axis->input != axis->output) return false;
+    return true;
+}
+
+/* A convolution is a few matrix products side by side. The packed filter has the B of each in turn, as [tap][input]. */
+static inline size_t conv_products(const Conv *conv) { return conv->lane_group ? 1 : (size_t)conv->groups; }
+static inline size_t conv_depth(const Conv *conv) { return conv_taps(conv) * (size_t)conv->inputs; }
+static inline size_t conv_columns(const Conv *conv) {
+    return conv->lane_group ? conv_y_channels(conv) : (size_t)conv->outputs;
+}
+
+typedef struct {
+    const Conv *conv;
+    const float *x, *filter; /* packed */
+    const float *bias, *residual;
+    Clamp clamp;
+    float *y;
+    void *scratch;
+} ConvCall;
+
+/* Output pixels, counted across the batch, by columns of one product. The columns start at a panel. */
+typedef struct {
+    size_t first_pixel, end_pixel;
+    size_t product, first_column, end_column;
+} ConvBlock;
+
+/* Room for the offsets of a block's pixels, and for those of its taps or of its rows of a filter gradient. */
+static inline size_t conv_offset_bytes(size_t pixels, size_t taps) {
+    return round_up(2 * (pixels + taps) * sizeof(size_t), CACHE_LINE);
+}
+
+/* Adds the share of a block's pixels to rows of a filter gradient, which is laid out [tap][input][output channel]. */
+typedef struct {
+    const Conv *conv;
+    const float *x, *y_gradient;
+    float *filter_gradient;
+    size_t first_row, end_row;
+    void *scratch; /* the offsets, then the block of y_gradient, packed */
+} FilterGradientCall;
+
+typedef struct {
+    void (*convolve)(const ConvCall *call, const ConvBlock *block);
+    void (*add_filter_gradient)(const FilterGradientCall *call, const ConvBlock *block);
+    void (*add)(float *sums, const float *terms, size_t count);
+} ConvKernels;
+
+DECLARE_KERNELS(ConvKernels, conv_kernels)
+
+/* For the kernels of one level. */
+#define conv_convolve KERNEL_TABLE(conv_convolve)
+#define conv_slide_depthwise KERNEL_TABLE(conv_slide_depthwise)
+bool conv_slide_depthwise(const ConvCall *call, const ConvBlock *block); /* false if it has no kernel for the window */
+void conv_convolve(const ConvCall *call, const ConvBlock *block);

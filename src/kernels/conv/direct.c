@@ -1,0 +1,140 @@
+/* A convolution and its filter gradient by the plain formula. The same offsets serve both: pixels are the rows of the
+ * one product and the depth of the other. */
+#include "kernels/conv/regions.h"
+#include "kernels/gemm/vectors.h"
+
+static Region region_in(const Conv *conv, const ConvBlock *block, size_t y_stride, size_t *scratch) {
+    size_t pixels = block->end_pixel - block->first_pixel;
+    return (Region){conv, block, y_stride, .x_offsets = scratch + pixels, .y_offsets = scratch};
+}
+
+static size_t *spare_offsets(const Region *region) {
+    return region->x_offsets + (region->block->end_pixel - region->block->first_pixel);
+}
+
+static size_t first_input(const Conv *conv, const ConvBlock *block) {
+    return conv->lane_group ? block->first_column : block->product * (size_t)conv->inputs;
+}
+
+static size_t first_output(const Conv *conv, const ConvBlock *block) {
+    return block->product * (size_t)conv->outputs + block->first_column;
+}
+
+/* What all of a block's regions share. */
+static Gemm block_product(const ConvCall *call, const ConvBlock *block) {
+    const Conv *conv = call->conv;
+    size_t output = first_output(conv, block), channels = conv_y_channels(conv), depth = conv_depth(conv);
+    return (Gemm){
+        .columns = block->end_column - block->first_column,
+        .depth = (size_t)conv->inputs,
+        .a = call->x + first_input(conv, block),
+        .a_row_stride = conv_x_channels(conv),
+        .a_depth_stride = 1,
+        .b = call->filter + (block->product * round_up(conv_columns(conv), LANES) + block->first_column) * depth,
+        .packed_depth = depth,
+        .is_b_cold = true,
+        .c = call->y + output,
+        .c_stride = channels,
+        .finish = {call->bias ? call->bias + output : NULL, call->residual ? call->residual + output : NULL, channels,
+                   call->clamp},
+        .lane_group = (size_t)conv->lane_group,
+    };
+}
+
+static void convolve_region(const Region *region, const void *shared) {
+    const Span *wide = &region->spans[CONV_WIDTH];
+    bool are_taps_adjacent =
+        region->conv->groups == 1 && !region->conv->lane_group && wide->tap_step == 1 && wide->tap_input_step == 1;
+    size_t run = are_taps_adjacent ? (size_t)wide->taps : 1;
+    size_t *tap_offsets = spare_offsets(region), *tap_depths = tap_offsets + conv_taps(region->conv);
+
+    Gemm gemm = *(const Gemm *)shared;
+    gemm.rows = region->pixels;
+    gemm.row_offsets = region->x_offsets;
+    gemm.c_row_offsets = region->y_offsets;
+    gemm.taps = list_taps(region, run, tap_offsets, tap_depths);
+    gemm.tap_offsets = tap_offsets;
+    gemm.tap_depths = tap_depths;
+    gemm.depth *= run;
+    gemm_multiply(&gemm);
+}
+
+static void convolve_pointwise(const ConvCall *call, const ConvBlock *block) {
+    Gemm gemm = block_product(call, block);
+    gemm.rows = block->end_pixel - block->first_pixel;
+    gemm.a += block->first_pixel * gemm.a_row_stride;
+    gemm.c += block->first_pixel * gemm.c_stride;
+    if (call->residual) gemm.finish.residual += block->first_pixel * gemm.c_stride;
+    gemm_multiply(&gemm);
+}
+
+void conv_convolve(const ConvCall *call, const ConvBlock *block) {
+    if (conv_is_pointwise(call->conv)) {
+        convolve_pointwise(call, block);
+        return;
+    }
+    if (conv_slide_depthwise(call, block)) return;
+
+    /* Every region reads the filter, so take no more of it at a time than stays in cache. */
+    size_t step = round_up(GEMM_PIECE_FLOATS / conv_depth(call->conv) + 1, PANEL_COLUMNS);
+    for (ConvBlock part = *block; part.first_column < block->end_column; part.first_column += step) {
+        part.end_column = MIN(part.first_column + step, block->end_column);
+        Gemm gemm = block_product(call, &part);
+        Region region = region_in(call->conv, &part, gemm.c_stride, call->scratch);
+        for_each_region(&region, convolve_region, &gemm);
+    }
+}
+
+static float *packed_y_gradient(const FilterGradientCall *call, const ConvBlock *block) {
+    size_t lists = conv_taps(call->conv) + call->end_row - call->first_row;
+    return (float *)((char *)call->scratch + conv_offset_bytes(block->end_pixel - block->first_pixel, lists));
+}
+
+static void add_region_gradient(const Region *region, const void *argument) {
+    const FilterGradientCall *call = argument;
+    const Conv *conv = region->conv;
+    const ConvBlock *block = region->block;
+    size_t *tap_offsets = spare_offsets(region), *tap_depths = tap_offsets + conv_taps(conv);
+    size_t *x_rows = tap_depths + conv_taps(conv), *filter_rows = x_rows + (call->end_row - call->first_row);
+    size_t taps = list_taps(region, 1, tap_offsets, tap_depths), rows = 0, channels = conv_y_channels(conv);
+    for (size_t tap = 0; tap < taps; tap++) {
+        size_t end = MIN(tap_depths[tap] + (size_t)conv->inputs, call->end_row);
+        for (size_t row = MAX(tap_depths[tap], call->first_row); row < end; row++, rows++) {
+            x_rows[rows] = tap_offsets[tap] + row - tap_depths[tap];
+            filter_rows[rows] = row * channels;
+        }
+    }
+    for (size_t i = 0; i < region->pixels; i++) region->y_offsets[i] -= block->first_pixel;
+
+    gemm_multiply(&(Gemm){
+        .rows = rows,
+        .columns = block->end_column - block->first_column,
+        .depth = 1,
+        .a = call->x + first_input(conv, block),
+        .row_offsets = x_rows,
+        .tap_offsets = region->x_offsets,
+        .taps = region->pixels,
+        .b = packed_y_gradient(call, block),
+        .packed_depth = block->end_pixel - block->first_pixel,
+        .c = call->filter_gradient + first_output(conv, block),
+        .accumulate = true,
+        .c_row_offsets = filter_rows,
+        .tap_depths = region->y_offsets,
+        .lane_group = (size_t)conv->lane_group,
+    });
+}
+
+static void add_filter_gradient(const FilterGradientCall *call, const ConvBlock *block) {
+    size_t channels = conv_y_channels(call->conv);
+    GemmPacking packing = {call->y_gradient + block->first_pixel * channels + first_output(call->conv, block),
+                           block->end_pixel - block->first_pixel, block->end_column - block->first_column, channels, 1};
+    gemm_pack(&packing, packed_y_gradient(call, block));
+    Region region = region_in(call->conv, block, 1, call->scratch);
+    for_each_region(&region, add_region_gradient, call);
+}
+
+static void add(float *sums, const float *terms, size_t count) {
+    for (size_t i = 0; i < count; i++) sums[i] += terms[i];
+}
+
+const ConvKernels KERNEL_TABLE(conv_kernels) = {conv_convolve, add_filter_gradient, add};

@@ -1,0 +1,245 @@
+#include "kernels/conv/winograd.h"
+
+#include "kernels/conv/winograd_transforms.h"
+#include "kernels/gemm/vectors.h"
+
+typedef struct {
+    const ConvCall *call;
+    const Conv *conv;
+    size_t product;
+    WinogradScratch sizes;
+    float *input, *filter, *output; /* transformed */
+    Square first;                   /* of the batch */
+    size_t squares;
+    size_t column, columns; /* of the strip */
+} Job;
+
+INLINE Square next_square(const Conv *conv, size_t side, Square square) {
+    return winograd_square_at(conv, side, square.image, square.top, square.left + side);
+}
+
+INLINE void store_points(float **to, size_t point_stride, const Floats *points, size_t side) {
+    EACH (i, side + 2) {
+        store(*to, points[i]);
+        ADVANCE(*to, point_stride);
+    }
+}
+
+/* The input under a square. Bit i of a mask tells that row or column i is not padding. */
+typedef struct {
+    const float *x;
+    ptrdiff_t corner, line, pixel;
+    uint32_t rows, columns;
+} Patch;
+
+INLINE void transform_patch(size_t side, Patch patch, bool is_whole, size_t lanes, float *to, size_t point_stride) {
+    Floats half[MAX_POINTS][MAX_POINTS], line[MAX_POINTS], out[MAX_POINTS];
+    EACH (i, side + 2) {
+        ptrdiff_t at = patch.corner;
+        EACH (j, side + 2) {
+            if (is_whole)
+                line[j] = load(patch.x + at);
+            else
+                line[j] = patch.rows >> i & patch.columns >> j & 1 ? load_up_to(patch.x + at, lanes) : splat(0);
+            ADVANCE(at, patch.pixel);
+        }
+        transform_input(side, line, half[i]);
+        ADVANCE(patch.corner, patch.line);
+    }
+    EACH (j, side + 2) {
+        EACH (i, side + 2) line[i] = half[i][j];
+        transform_input(side, line, out);
+        store_points(&to, point_stride, out, side);
+    }
+}
+
+INLINE void transform_inputs(const Job *job, size_t side) {
+    const Conv *conv = job->conv;
+    const ConvAxis *height = &conv->axes[CONV_HEIGHT], *width = &conv->axes[CONV_WIDTH];
+    size_t inputs = (size_t)conv->inputs, point_stride = job->sizes.input_row;
+    Patch patch = {job->call->x + job->product * inputs, .pixel = (ptrdiff_t)conv_x_channels(conv)};
+    patch.line = patch.pixel * width->input;
+    Square square = job->first;
+    for (size_t i = 0; i < job->squares; i++, square = next_square(conv, side, square)) {
+        int64_t top = (int64_t)square.top - height->pad, left = (int64_t)square.left - width->pad;
+        patch.corner = ((int64_t)square.image * height->input + top) * patch.line + left * patch.pixel;
+        patch.rows = inside_mask(top, height->input, (int64_t)side + 2);
+        patch.columns = inside_mask(left, width->input, (int64_t)side + 2);
+        float *to = job->input + i * job->sizes.input;
+        size_t c = 0;
+        if ((patch.rows & patch.columns) == (1u << (side + 2)) - 1)
+            for (; c + LANES <= inputs; c += LANES, patch.corner += LANES)
+                transform_patch(side, patch, true, LANES, to + c, point_stride);
+        for (; c < inputs; c += LANES, patch.corner += LANES)
+            transform_patch(side, patch, false, MIN(inputs - c, LANES), to + c, point_stride);
+    }
+}
+
+static const float *filter_panel(const Job *job, size_t column) {
+    return job->call->filter +
+           (job->product * round_up((size_t)job->conv->outputs, LANES) + column) * conv_depth(job->conv);
+}
+
+/* Leaves each point's matrix packed, with `depth` rows. */
+INLINE void transform_filters(const Job *job, size_t side, size_t first_input, size_t depth) {
+    size_t point_stride = job->sizes.filter;
+    for (size_t column = 0; column < job->columns; column += PANEL_COLUMNS) {
+        size_t width = MIN(round_up(job->columns - column, LANES), PANEL_COLUMNS),
+               tap_stride = (size_t)job->conv->inputs * width;
+        const float *from = filter_panel(job, job->column + column) + first_input * width;
+        for (size_t at = 0; at < depth * width; at += LANES) {
+            Floats half[3][MAX_POINTS], line[3], out[MAX_POINTS];
+            EACH (i, 3) {
+                EACH (j, 3) line[j] = load(from + at + (i * 3 + j) * tap_stride);
+                transform_filter(side, line, half[i]);
+            }
+            float *to = job->filter + column * depth + at;
+            EACH (j, side + 2) {
+                EACH (i, 3) line[i] = half[i][j];
+                transform_filter(side, line, out);
+                store_points(&to, point_stride, out, side);
+            }
+        }
+    }
+}
+
+/* While it multiplies, it fetches the filter that will be transformed next. */
+static void multiply_points(const Job *job, size_t points, size_t first_input, size_t depth) {
+    size_t inputs = (size_t)job->conv->inputs, next_input = first_input + depth, parts = divide_up(points, 9);
+    const float *coming = next_input < inputs ? filter_panel(job, job->column) + next_input * PANEL_COLUMNS
+                                              : filter_panel(job, job->column + job->columns);
+    Gemm gemm = {
+        .rows = job->squares,
+        .columns = round_up(job->columns, LANES),
+        .depth = depth,
+        .a_row_stride = job->sizes.input,
+        .a_depth_stride = 1,
+        .is_b_cold = depth<inputs, .c_stride = job->sizes.output, .accumulate = first_input> 0,
+    };
+    for (size_t point = 0; point < points; point++) {
+        gemm.a = job->input + point * job->sizes.input_row + first_input;
+        gemm.b = job->filter + point * job->sizes.filter;
+        gemm.c = job->output + point * job->sizes.output_row;
+        if (gemm.is_b_cold) gemm.b_coming = coming + (point % 9 * inputs + point / 9 * depth / parts) * PANEL_COLUMNS;
+        gemm_multiply(&gemm);
+    }
+}
+
+/* Where one vector of channels of a square goes. */
+typedef struct {
+    float *y;
+    const float *bias, *residual;
+    size_t line, pixel;
+    size_t height, width, lanes;
+    const ClampVectors *clamp;
+} Target;
+
+/* Returns a sum of the outputs, which tells whether all were finite. */
+INLINE Floats finish_square(size_t side, const float *from, size_t point_stride, Target target) {
+    Floats half[MAX_POINTS][MAX_SIDE], line[MAX_POINTS], y[MAX_SIDE][MAX_SIDE], total = splat(0);
+    EACH (j, side + 2) {
+        EACH (i, side + 2) {
+            line[i] = load(from);
+            ADVANCE(from, point_stride);
+        }
+        transform_output(side, line, half[j]);
+    }
+    Floats bias = target.bias ? load_up_to(target.bias, target.lanes) : splat(0);
+    EACH (i, side) {
+        EACH (j, side + 2) line[j] = half[j][i];
+        transform_output(side, line, y[i]);
+        Floats line_total = y[i][0];
+        EACH (j, side - 1) line_total += y[i][j + 1];
+        total += line_total;
+        size_t at = i * target.line;
+        EACH (j, side) {
+            if (i >= target.height || j >= target.width) break;
+            Floats value = y[i][j] + bias;
+            if (target.residual) value += load_up_to(target.residual + at, target.lanes);
+            store_up_to(target.y + at, target.clamp ? clamped(value, *target.clamp) : value, target.lanes);
+            ADVANCE(at, target.pixel);
+        }
+    }
+    return total;
+}
+
+static void redo_square(const Job *job, Square square) {
+    for (size_t i = 0; i < square.height; i++) {
+        size_t pixel = square.first_pixel + i * (size_t)job->conv->axes[CONV_WIDTH].output;
+        conv_convolve(job->call,
+                      &(ConvBlock){pixel, pixel + square.width, job->product, job->column, job->column + job->columns});
+    }
+}
+
+INLINE void transform_outputs(const Job *job, size_t side) {
+    const ConvCall *call = job->call;
+    const Conv *conv = job->conv;
+    size_t channels = conv_y_channels(conv), channel = job->product * (size_t)conv->outputs + job->column;
+    size_t line = channels * (size_t)conv->axes[CONV_WIDTH].output, point_stride = job->sizes.output_row;
+    ClampVectors clamp = clamp_vectors(call->clamp);
+    Square square = job->first;
+    for (size_t i = 0; i < job->squares; i++, square = next_square(conv, side, square)) {
+        Floats total = splat(0);
+        for (size_t c = 0; c < job->columns; c += LANES) {
+            size_t at = square.first_pixel * channels + channel + c;
+            const float *from = job->output + i * job->sizes.output + c;
+            Target target = {call->y + at,
+                             call->bias ? call->bias + channel + c : NULL,
+                             call->residual ? call->residual + at : NULL,
+                             line,
+                             channels,
+                             square.height,
+                             square.width,
+                             MIN(job->columns - c, LANES),
+                             call->clamp.kind ? &clamp : NULL};
+            if (square.height == side && square.width == side && target.lanes == LANES) {
+                target.height = target.width = side, target.lanes = LANES; /* constants, for a copy without the tests */
+                total += finish_square(side, from, point_stride, target);
+            } else {
+                total += finish_square(side, from, point_stride, target);
+            }
+        }
+        if (UNLIKELY(any_lane(total * 0 != 0))) redo_square(job, square);
+    }
+}
+
+#define BY_SIDE(function, job, side, ...)                                                                              \
+    ((side) == 2 ? function(job, 2, ##__VA_ARGS__) : function(job, 4, ##__VA_ARGS__))
+
+__attribute__((noinline)) static void prepare_inputs(const Job *job, size_t side) {
+    BY_SIDE(transform_inputs, job, side);
+}
+__attribute__((noinline)) static void finish_outputs(const Job *job, size_t side) {
+    BY_SIDE(transform_outputs, job, side);
+}
+__attribute__((noinline)) static void prepare_filters(const Job *job, size_t side, size_t first_input, size_t depth) {
+    BY_SIDE(transform_filters, job, side, first_input, depth);
+}
+
+static void convolve(const ConvCall *call, const WinogradPlan *plan, const ConvBlock *block) {
+    size_t points = winograd_points(plan->side), inputs = (size_t)call->conv->inputs;
+    Job job = {call, call->conv, block->product, winograd_scratch(call->conv, plan)};
+    job.input = (float *)((char *)call->scratch + job.sizes.offset_bytes);
+    job.filter = job.input + plan->batch * job.sizes.input;
+    job.output = job.filter + points * job.sizes.filter;
+
+    bool does_filter_stay = inputs <= plan->depth && block->end_column - block->first_column <= WINOGRAD_STRIP;
+    for (size_t square = block->first_pixel; square < block->end_pixel; square += job.squares) {
+        size_t left = block->end_pixel - square;
+        job.squares = divide_up(left, divide_up(left, plan->batch));
+        job.first = winograd_square(job.conv, plan->side, square);
+        prepare_inputs(&job, plan->side);
+        for (job.column = block->first_column; job.column < block->end_column; job.column += WINOGRAD_STRIP) {
+            job.columns = MIN(block->end_column - job.column, WINOGRAD_STRIP);
+            for (size_t first_input = 0; first_input < inputs; first_input += plan->depth) {
+                size_t depth = MIN(inputs - first_input, plan->depth);
+                if (!does_filter_stay || square == block->first_pixel)
+                    prepare_filters(&job, plan->side, first_input, depth);
+                multiply_points(&job, points, first_input, depth);
+            }
+            finish_outputs(&job, plan->side);
+        }
+    }
+}
+
+const WinogradKernels KERNEL_TABLE(winograd_kernels) = {convolve};

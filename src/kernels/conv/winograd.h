@@ -1,0 +1,76 @@
+/* Winograd's 3x3 convolution, which computes a square of outputs with fewer multiplies.
+ *
+ * It reads the ordinary packed filter and transforms a cache-sized part at a time, so it takes no memory of its own and
+ * no more bandwidth than the plain formula. */
+#pragma once
+
+#include "kernels/conv/conv.h"
+
+/* Columns are transformed, multiplied and, after a NaN or an infinity, redone in strips of this many. */
+enum { WINOGRAD_STRIP = 64 };
+
+typedef struct {
+    size_t side;  /* of a square of outputs: 2 or 4 */
+    size_t batch; /* squares that are transformed together */
+    size_t depth; /* input channels whose filter is transformed together */
+} WinogradPlan;
+
+static inline size_t winograd_points(size_t side) { return (side + 2) * (side + 2); }
+
+static inline size_t winograd_squares_along(const Conv *conv, size_t side, int axis) {
+    return divide_up((size_t)conv->axes[axis].output, side);
+}
+
+static inline size_t winograd_squares(const Conv *conv, size_t side) {
+    return (size_t)conv->batch * winograd_squares_along(conv, side, CONV_HEIGHT) *
+           winograd_squares_along(conv, side, CONV_WIDTH);
+}
+
+/* Squares are counted along the lines of each image. Those at the edges are cut short. */
+typedef struct {
+    size_t image, top, left, height, width;
+    size_t first_pixel;
+} Square;
+
+static inline Square winograd_square_at(const Conv *conv, size_t side, size_t image, size_t top, size_t left) {
+    size_t height = (size_t)conv->axes[CONV_HEIGHT].output, width = (size_t)conv->axes[CONV_WIDTH].output;
+    if (left >= width) left = 0, top += side;
+    if (top >= height) top = 0, image++;
+    return (Square){
+        image, top, left, MIN(side, height - top), MIN(side, width - left), (image * height + top) * width + left};
+}
+
+static inline Square winograd_square(const Conv *conv, size_t side, size_t index) {
+    size_t across = winograd_squares_along(conv, side, CONV_WIDTH),
+           down = winograd_squares_along(conv, side, CONV_HEIGHT);
+    return winograd_square_at(conv, side, index / across / down, index / across % down * side, index % across * side);
+}
+
+/* The scratch holds offsets for the plain formula, then one matrix for each point of the transformed input, filter and
+ * output. The odd cache line in each keeps the points out of one another's cache sets. */
+typedef struct {
+    size_t input_row, output_row; /* floats in a row; the filter's are like the output's */
+    size_t input, filter, output; /* floats in a matrix */
+    size_t offset_bytes, bytes;
+} WinogradScratch;
+
+static inline WinogradScratch winograd_scratch(const Conv *conv, const WinogradPlan *plan) {
+    size_t line = CACHE_LINE / sizeof(float);
+    WinogradScratch scratch = {round_up((size_t)conv->inputs, line),
+                               MIN(round_up((size_t)conv->outputs, line), WINOGRAD_STRIP)};
+    scratch.input = winograd_points(plan->side) * scratch.input_row | line;
+    scratch.filter = plan->depth * scratch.output_row | line;
+    scratch.output = winograd_points(plan->side) * scratch.output_row | line;
+    scratch.offset_bytes = conv_offset_bytes(plan->side, conv_taps(conv));
+    scratch.bytes =
+        scratch.offset_bytes +
+        (plan->batch * (scratch.input + scratch.output) + winograd_points(plan->side) * scratch.filter) * sizeof(float);
+    return scratch;
+}
+
+typedef struct {
+    /* The block counts squares in place of pixels, and its columns start at a strip. */
+    void (*convolve)(const ConvCall *call, const WinogradPlan *plan, const ConvBlock *block);
+} WinogradKernels;
+
+DECLARE_KERNELS(WinogradKernels, winograd_kernels)
