@@ -1,7 +1,7 @@
-foreach name : ['tensor_files', 'checkpoints', 'background', 'aipp']
+foreach name : ['tensor_files', 'checkpoints', 'background', 'es', 'aipp']
   test_programs += {name: [files(name + '.c', 'scratch.c'), es_header]}
 endforeach
-benchmark_programs += {'classic': [files('bench.c'), es_header]}
+benchmark_programs += {'classic': [files('bench.c'), es_header], 'training': files('bench_training.c')}
 
 # A plugin and its host must share one copy of the library.
 if get_option('default_library') != 'static'
