@@ -1,3 +1,9 @@
 #include <ge/op.h>
 
-const GEOpDef *const matmul_families[] = {NULL};
+extern const GEOpDef matmul_ops[], einsum_ops[], transformer_ops[], recurrent_ops[], determinant_ops[], product_ops[],
+    packing_ops[], attention_ops[];
+
+const GEOpDef *const matmul_families[] = {
+    matmul_ops,  einsum_ops,  transformer_ops, recurrent_ops, determinant_ops,
+    product_ops, packing_ops, attention_ops,   NULL,
+};

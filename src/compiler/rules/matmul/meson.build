@@ -1,1 +1,1 @@
-sources += files('rules.c')
+sources += files('attention.c', 'rules.c')

@@ -1,0 +1,98 @@
+#include "kernels/matmul/other.h"
+
+#include "kernels/gemm/vectors.h"
+
+enum { ROWS = 4, VECTORS = PANEL_VECTORS, STRIP_BYTES = VECTORS * VECTOR_BYTES };
+
+/* A whole strip is the common case, and its size a constant. */
+INLINE void copy_strip(void *to, const void *from, size_t bytes) {
+    if (bytes == STRIP_BYTES)
+        memcpy(to, from, STRIP_BYTES);
+    else
+        memcpy(to, from, bytes);
+}
+
+INLINE void pack_strip(const OtherProduct *product, size_t first, size_t depth, size_t column, size_t columns,
+                       size_t size) {
+    const Matrix *b = &product->b;
+    if (columns * size < STRIP_BYTES) memset(product->scratch, 0, depth * STRIP_BYTES);
+    for (size_t k = 0; k < depth; k++) {
+        const char *from = (const char *)b->data + ((first + k) * b->row_stride + column * b->column_stride) * size;
+        char *to = (char *)product->scratch + k * STRIP_BYTES;
+        if (b->column_stride == 1)
+            copy_strip(to, from, columns * size);
+        else
+            for (size_t j = 0; j < columns; j++) memcpy(to + j * size, from + j * b->column_stride * size, size);
+    }
+}
+
+/* Computes ROWS rows of one strip of C, over the part of the depth that is in the scratch. */
+typedef void (*Tile)(const char *const *a, size_t a_step, const void *b, size_t depth, void *strips);
+
+#define DEFINE_TILE(name, Type)                                                                                        \
+    static void name(const char *const *a, size_t a_step, const void *b, size_t depth, void *strips) {                 \
+        typedef Type Vector __attribute__((vector_size(VECTOR_BYTES), may_alias));                                     \
+        Vector sums[ROWS * VECTORS];                                                                                   \
+        EACH (i, (size_t)ROWS * VECTORS) sums[i] = ((const Vector *)strips)[i];                                        \
+        for (size_t k = 0; k < depth; k++)                                                                             \
+            EACH (r, ROWS)                                                                                             \
+                EACH (v, VECTORS)                                                                                      \
+                    sums[r * VECTORS + v] += ((const Type *)a[r])[k * a_step] * ((const Vector *)b)[k * VECTORS + v];  \
+        EACH (i, (size_t)ROWS * VECTORS) ((Vector *)strips)[i] = sums[i];                                              \
+    }
+
+DEFINE_TILE(tile_doubles, double)
+DEFINE_TILE(tile_32_bits, uint32_t)
+DEFINE_TILE(tile_64_bits, uint64_t)
+
+INLINE void multiply(const OtherProduct *product, Tile tile, size_t size) {
+    const Matrix *a = &product->a;
+    _Alignas(VECTOR_BYTES) char strips[ROWS][STRIP_BYTES];
+    for (size_t first = 0; first < product->depth; first += OTHER_DEPTH_BLOCK) {
+        size_t depth = MIN(product->depth - first, OTHER_DEPTH_BLOCK);
+        for (size_t column = 0; column < product->columns; column += STRIP_BYTES / size) {
+            size_t columns = MIN(product->columns - column, STRIP_BYTES / size);
+            pack_strip(product, first, depth, column, columns, size);
+            for (size_t row = 0; row < product->rows; row += ROWS) {
+                size_t rows = MIN(product->rows - row, ROWS), c_step = product->c_stride * size;
+                char *c = (char *)product->c + row * c_step + column * size;
+                const char *starts[ROWS];
+                EACH (r, ROWS)
+                    starts[r] = (const char *)a->data +
+                                ((row + MIN(r, rows - 1)) * a->row_stride + first * a->column_stride) * size;
+                memset(strips, 0, sizeof strips);
+                for (size_t r = 0; first && r < rows; r++) copy_strip(strips[r], c + r * c_step, columns * size);
+                tile(starts, a->column_stride, product->scratch, depth, strips);
+                for (size_t r = 0; r < rows; r++) copy_strip(c + r * c_step, strips[r], columns * size);
+            }
+        }
+    }
+}
+
+static void multiply_doubles(const OtherProduct *product) { multiply(product, tile_doubles, sizeof(double)); }
+static void multiply_32_bits(const OtherProduct *product) { multiply(product, tile_32_bits, sizeof(uint32_t)); }
+static void multiply_64_bits(const OtherProduct *product) { multiply(product, tile_64_bits, sizeof(uint64_t)); }
+
+/* Gaussian elimination with partial pivoting. */
+static double determinant(double *matrix, size_t size) {
+    double product = 1;
+    for (size_t k = 0; k < size; k++) {
+        double *top = matrix + k * size, *pivot = top;
+        for (double *row = top + size; row < matrix + size * size; row += size)
+            if (__builtin_fabs(row[k]) > __builtin_fabs(pivot[k]) || row[k] != row[k]) pivot = row;
+        for (size_t j = k; pivot != top && j < size; j++) {
+            double displaced = top[j];
+            top[j] = pivot[j];
+            pivot[j] = -displaced;
+        }
+        product *= top[k];
+        for (double *row = top + size; row < matrix + size * size; row += size) {
+            double factor = top[k] == 0 ? 0 : row[k] / top[k];
+            for (size_t j = k + 1; j < size; j++) row[j] -= factor * top[j];
+        }
+    }
+    return product;
+}
+
+const OtherProductKernels KERNEL_TABLE(other_product_kernels) = {multiply_doubles, multiply_32_bits, multiply_64_bits,
+                                                                 determinant};

@@ -1,0 +1,36 @@
+/* What this group's expansions are made of. Each takes NULL, and gives NULL after a failure. */
+#pragma once
+
+#include "ops/elementwise/element.h"
+#include "ops/movement/arguments.h"
+#include "ops/reduce/reduction.h"
+
+/* Gives NULL from a function that adds values, and fails the hook, unless the condition holds. */
+#define REQUIRE_OR_NULL(context, condition, ...)                                                                       \
+    do {                                                                                                               \
+        if (UNLIKELY(!(condition))) return ir_record((context)->ir, GEContextFail(context, __VA_ARGS__)), NULL;        \
+    } while (0)
+
+#define RESHAPE(context, x, ...) add_reshape(context, x, &GE_SHAPE(__VA_ARGS__))
+#define PERMUTE(context, x, ...) add_permute(context, x, (const int64_t[]){__VA_ARGS__})
+
+/* A negative axis counts from the end. */
+static inline int64_t dim_of(const GEValue *value, int axis) {
+    return value->shape->dims[axis < 0 ? axis + value->shape->rank : axis];
+}
+
+/* NumPy's matmul, in the dtype that the engine computes in: float32 for half types, int32 for narrow integers. */
+GEValue *add_matmul(GEContext *context, GEValue *a, GEValue *b);
+
+/* The int32 product of two 8-bit tensors, each less its zero point, which may be NULL. */
+GEValue *add_byte_matmul(GEContext *context, GEValue *a, GEValue *a_zero, GEValue *b, GEValue *b_zero);
+
+GEValue *add_transposed(GEContext *context, GEValue *x); /* the last two axes; a vector stays as it is */
+GEValue *add_leading_axes(GEContext *context, GEValue *x, int rank);
+GEValue *add_scaled(GEContext *context, GEValue *x, double factor);
+
+/* An omitted input passes. */
+GEStatus require_shape(const GEContext *context, size_t position, const GEShape *shape);
+
+/* Sets an output to `value`, in the dtype of input 0. */
+GEStatus set_narrowed_output(GEContext *context, size_t output, GEValue *value);

@@ -1,0 +1,76 @@
+#include "ops/matmul/product.h"
+
+GEValue *add_product(GEContext *context, const Product *product) {
+    int rank = product->shape.rank;
+    return GEContextAddOp(context, "_MatMul",
+                          GE_VALUES(product->a.source, product->b.source, product->bias, product->residual),
+                          GE_ATTRS(GE_INT_LIST("shape", product->shape.dims, rank), GE_INT("depth", product->depth),
+                                   OPERAND_ATTR("a", product->a, rank), OPERAND_ATTR("b", product->b, rank),
+                                   GE_BOOL("is_packed", product->is_packed), CLAMP_ATTRS(product->clamp)));
+}
+
+Product node_product(const Node *node) {
+    return (Product){*node->outputs[0].shape,
+                     node_attr(node, "depth")->integer,
+                     node_operand(node, PRODUCT_A),
+                     node_operand(node, PRODUCT_B),
+                     node_attr(node, "is_packed")->integer,
+                     node->inputs[PRODUCT_BIAS],
+                     node->inputs[PRODUCT_RESIDUAL],
+                     clamp_of(node)};
+}
+
+static GEStatus measure_product(const GEContext *context, const GEValue *a, const GEValue *b, Product *out_product) {
+    REQUIRE(context, dim_of(a, -1) == dim_of(b, -2), "inner sizes differ, %lld and %lld, in the product of %s and %s",
+            (long long)dim_of(a, -1), (long long)dim_of(b, -2), SHAPE_TEXT(a->shape), SHAPE_TEXT(b->shape));
+    GEShape shape = *a->shape, other = *b->shape;
+    shape.rank -= 2;
+    other.rank -= 2;
+    TRY(broadcast_with(context, &shape, &other));
+    shape.dims[shape.rank++] = dim_of(a, -2);
+    shape.dims[shape.rank++] = dim_of(b, -1);
+    *out_product = (Product){shape, dim_of(a, -1)};
+    return GE_SUCCESS;
+}
+
+static Operand add_operand(GEContext *context, GEValue *x, const GEShape *result, GEDataType dtype) {
+    GEShape shape = with_matrix(result, dim_of(x, -2), dim_of(x, -1));
+    Operand operand = look_through_moves(context, dense_operand(x, shape.rank), &shape);
+    operand.source = add_cast(context, operand.source, dtype);
+    return operand;
+}
+
+static GEValue *add_matrix_product(GEContext *context, GEValue *a, GEValue *b) {
+    Product product;
+    if (!a || !b || ir_record(context->ir, measure_product(context, a, b, &product))) return NULL;
+    GEDataType dtype = compute_dtype(dtype_promote(a->dtype, b->dtype));
+    if (!a->elements || !b->elements) return add_zeros(context, dtype, &product.shape);
+
+    product.a = add_operand(context, a, &product.shape, dtype);
+    product.b = add_operand(context, b, &product.shape, dtype);
+    if (dtype == GE_DT_FLOAT && b->is_constant && dim_of(b, -1) > 1) pack_weights(context, &product);
+    return add_product(context, &product);
+}
+
+GEValue *add_matmul(GEContext *context, GEValue *a, GEValue *b) {
+    if (!a || !b) return NULL;
+    REQUIRE_OR_NULL(context, a->shape->rank && b->shape->rank,
+                    "expected operands with at least one axis, got %s and %s", SHAPE_TEXT(a->shape),
+                    SHAPE_TEXT(b->shape));
+    bool is_row = a->shape->rank == 1, is_column = b->shape->rank == 1;
+    GEValue *product = add_matrix_product(context, add_leading_axes(context, a, 2),
+                                          is_column ? RESHAPE(context, b, dim_of(b, 0), 1) : b);
+    if (!product || !(is_row || is_column)) return product;
+
+    GEShape shape = *product->shape;
+    if (is_row) shape.dims[shape.rank - 2] = shape.dims[shape.rank - 1];
+    shape.rank -= is_row + is_column;
+    return add_reshape(context, product, &shape);
+}
+
+const GEOpDef product_ops[] = {
+    GE_OP_DEF("_MatMul", .inputs = "a, b, bias?, residual?", .outputs = "y",
+              .attrs = "shape: ListInt, depth: Int, a: ListInt, b: ListInt, is_packed: Bool, " CLAMP_PROTOTYPE,
+              .flags = GE_OP_TAKES_TAIL, .infer_shape = infer_from_attr, .tiling = tile_product, .kernel = run_product),
+    {0},
+};

@@ -1,0 +1,29 @@
+/* _MatMul, the one internal matrix product. */
+#pragma once
+
+#include "ops/conv/finish.h"
+#include "ops/matmul/operand.h"
+
+typedef struct {
+    GEShape shape; /* [batch..., rows, columns] */
+    int64_t depth;
+    Operand a, b;
+    bool is_packed; /* b is a constant that _PackMatrices laid out, and only its batch strides count */
+
+    /* float32 only, and each optional. The bias has one element for each column; the residual is as large as the
+     * result. */
+    GEValue *bias, *residual;
+    Clamp clamp;
+} Product;
+
+enum { PRODUCT_A, PRODUCT_B, PRODUCT_BIAS, PRODUCT_RESIDUAL };
+
+GEValue *add_product(GEContext *context, const Product *product);
+Product node_product(const Node *node);
+
+/* product_run.c */
+GEStatus tile_product(GEContext *context);
+GEStatus run_product(GEContext *context, size_t block);
+
+/* packing.c: replaces product->b. The result depends on b alone, so that plans for any number of rows share it. */
+void pack_weights(GEContext *context, Product *product);
