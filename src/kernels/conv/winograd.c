@@ -223,10 +223,10 @@ static void convolve(const ConvCall *call, const WinogradPlan *plan, const ConvB
     job.filter = job.input + plan->batch * job.sizes.input;
     job.output = job.filter + points * job.sizes.filter;
 
-    bool does_filter_stay = inputs <= plan->depth && block->end_column - block->first_column <= WINOGRAD_STRIP;
+    bool does_filter_stay = winograd_filter_stays(job.conv, plan, block->end_column - block->first_column);
     for (size_t square = block->first_pixel; square < block->end_pixel; square += job.squares) {
         size_t left = block->end_pixel - square;
-        job.squares = divide_up(left, divide_up(left, plan->batch));
+        job.squares = MIN(round_up(divide_up(left, divide_up(left, plan->batch)), WINOGRAD_BATCH_STEP), left);
         job.first = winograd_square(job.conv, plan->side, square);
         prepare_inputs(&job, plan->side);
         for (job.column = block->first_column; job.column < block->end_column; job.column += WINOGRAD_STRIP) {

@@ -9,6 +9,9 @@
 /* Columns are transformed, multiplied and, after a NaN or an infinity, redone in strips of this many. */
 enum { WINOGRAD_STRIP = 64 };
 
+/* A batch is a multiple of this, so that it fills whole tiles. */
+enum { WINOGRAD_BATCH_STEP = 8 };
+
 typedef struct {
     size_t side;  /* of a square of outputs: 2 or 4 */
     size_t batch; /* squares that are transformed together */
@@ -16,6 +19,11 @@ typedef struct {
 } WinogradPlan;
 
 static inline size_t winograd_points(size_t side) { return (side + 2) * (side + 2); }
+
+/* Whether the transformed filter of so many columns serves all batches. */
+static inline bool winograd_filter_stays(const Conv *conv, const WinogradPlan *plan, size_t columns) {
+    return (size_t)conv->inputs <= plan->depth && columns <= WINOGRAD_STRIP;
+}
 
 static inline size_t winograd_squares_along(const Conv *conv, size_t side, int axis) {
     return divide_up((size_t)conv->axes[axis].output, side);

@@ -39,18 +39,22 @@ INLINE size_t tap_depth(const Gemm *gemm, size_t tap) {
     return gemm->tap_depths ? gemm->tap_depths[tap] : tap * gemm->depth;
 }
 
+#define STEP_ROWS(pointers, first, stride, rows) \
+    do { \
+        (pointers)[0] = (first); \
+        EACH (r, (rows)-1) { \
+            (pointers)[r + 1] = (pointers)[r]; \
+            ADVANCE((pointers)[r + 1], stride); \
+        } \
+    } while (0)
+
 /* Finds a tile's rows in a matrix. */
-#define FIND_ROWS(pointers, matrix, offsets, stride, row, rows)                                                        \
-    do {                                                                                                               \
-        if (offsets) {                                                                                                 \
-            EACH (r, rows) (pointers)[r] = (matrix) + (offsets)[(row) + r];                                            \
-        } else {                                                                                                       \
-            (pointers)[0] = (matrix) + (row) * (stride);                                                               \
-            EACH (r, (rows)-1) {                                                                                       \
-                (pointers)[r + 1] = (pointers)[r];                                                                     \
-                ADVANCE((pointers)[r + 1], stride);                                                                    \
-            }                                                                                                          \
-        }                                                                                                              \
+#define FIND_ROWS(pointers, matrix, offsets, stride, row, rows) \
+    do { \
+        if (offsets) \
+            EACH (r, rows) (pointers)[r] = (matrix) + (offsets)[(row) + r]; \
+        else \
+            STEP_ROWS(pointers, (matrix) + (row) * (stride), stride, rows); \
     } while (0)
 
 INLINE void add_products(Sums sums, Piece *piece, size_t row, TileSize size) {
@@ -190,33 +194,28 @@ static void compute_pieces(const Piece *whole, RowCut cut) {
 enum { RESIDENT_DEPTH = VECTOR_REGISTERS / 2, RESIDENT_ROWS = VECTOR_REGISTERS / 4 };
 
 static bool can_b_reside(const Gemm *gemm) {
-    return gemm->columns == LANES && gemm->depth <= RESIDENT_DEPTH && gemm->a_depth_stride == 1 &&
+    return gemm->columns == LANES && gemm->rows >= RESIDENT_ROWS && gemm->depth <= RESIDENT_DEPTH && gemm->a_depth_stride == 1 &&
            !(gemm->row_offsets || gemm->tap_offsets || gemm->c_row_offsets || gemm->lane_group || gemm->b_stride ||
              gemm->first_depth) &&
            !(gemm->accumulate || gemm->finish.bias || gemm->finish.residual || gemm->finish.clamp.kind);
 }
 
-INLINE void multiply_resident_rows(const Gemm *gemm, const Floats *weights, size_t depth, size_t row, size_t rows) {
-    const float *a[RESIDENT_ROWS];
-    float *c[RESIDENT_ROWS];
-    Floats sums[RESIDENT_ROWS] = {0};
-    OPAQUE(row);
-    FIND_ROWS(a, gemm->a, (size_t *)NULL, gemm->a_row_stride, row, rows);
-    EACH (k, RESIDENT_DEPTH) {
-        if (k == depth) break;
-        EACH (r, rows) sums[r] = multiply_add(splat(a[r][k]), weights[k], sums[r]);
-    }
-    FIND_ROWS(c, gemm->c, (size_t *)NULL, gemm->c_stride, row, rows);
-    EACH (r, rows) store(c[r], sums[r]);
-}
-
 static void multiply_resident(Gemm gemm) {
     Floats weights[RESIDENT_DEPTH];
     EACH (k, RESIDENT_DEPTH) weights[k] = k < gemm.depth ? load(gemm.b + k * LANES) : splat(0);
-    size_t row = 0;
-    for (; row + RESIDENT_ROWS <= gemm.rows; row += RESIDENT_ROWS)
-        multiply_resident_rows(&gemm, weights, gemm.depth, row, RESIDENT_ROWS);
-    for (; row < gemm.rows; row++) multiply_resident_rows(&gemm, weights, gemm.depth, row, 1);
+    for (size_t next = 0; next < gemm.rows; next += RESIDENT_ROWS) {
+        size_t row = MIN(next, gemm.rows - RESIDENT_ROWS); /* the last tile does some rows again */
+        const float *a[RESIDENT_ROWS];
+        float *c[RESIDENT_ROWS];
+        Floats sums[RESIDENT_ROWS] = {0};
+        STEP_ROWS(a, gemm.a + row * gemm.a_row_stride, gemm.a_row_stride, RESIDENT_ROWS);
+        EACH (k, RESIDENT_DEPTH) {
+            if (k == gemm.depth) break;
+            EACH (r, RESIDENT_ROWS) sums[r] = multiply_add(splat(a[r][k]), weights[k], sums[r]);
+        }
+        STEP_ROWS(c, gemm.c + row * gemm.c_stride, gemm.c_stride, RESIDENT_ROWS);
+        EACH (r, RESIDENT_ROWS) store(c[r], sums[r]);
+    }
 }
 
 void gemm_multiply(const Gemm *gemm) {

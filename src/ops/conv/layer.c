@@ -75,8 +75,12 @@ static bool suits_winograd(const GEContext *context, const Conv *conv) {
 }
 
 static WinogradPlan plan_winograd(const GEContext *context, const Conv *conv, size_t side) {
-    size_t inputs = (size_t)conv->inputs;
-    WinogradPlan plan = {side, MIN(winograd_squares(conv, side), 30), divide_up(inputs, divide_up(inputs, 64))};
+    size_t inputs = (size_t)conv->inputs, columns = MIN((size_t)conv->outputs, WINOGRAD_STRIP);
+    size_t cached = GEContextGetPlatformInfo(context)->l2_bytes / sizeof(float) / winograd_points(side); /* for each point */
+    WinogradPlan plan = {side, .depth = divide_up(inputs, divide_up(inputs, MAX(cached * 5 / 8 / columns, 32)))};
+    /* A filter that is transformed again for each batch asks for large batches, even if they crowd the cache. */
+    size_t batch = cached / (MIN(inputs, plan.depth) + columns) / (winograd_filter_stays(conv, &plan, (size_t)conv->outputs) ? 3 : 1);
+    plan.batch = round_up(MIN(MIN(MAX(batch, 24), 64), winograd_squares(conv, side)), WINOGRAD_BATCH_STEP);
     return plan;
 }
 
@@ -85,7 +89,7 @@ static GridCosts winograd_costs(const GEContext *context, const Conv *conv, cons
     double inputs = (double)conv->inputs, waste = (double)round_up(columns, lanes) / (double)columns;
     double points = (double)winograd_points(plan->side) * MULTIPLY_NANOSECONDS / (double)lanes;
     double filter = 4 * points * inputs * waste; /* transforming a point costs as much as a few multiplies */
-    bool does_filter_stay = (size_t)conv->inputs <= plan->depth && columns <= WINOGRAD_STRIP;
+    bool does_filter_stay = winograd_filter_stays(conv, plan, columns);
     return (GridCosts){
         .rows = winograd_squares(conv, plan->side),
         .max_block_rows = MAX(plan->batch, GEContextGetPlatformInfo(context)->l2_bytes / sizeof(float) / 16 /
@@ -93,9 +97,9 @@ static GridCosts winograd_costs(const GEContext *context, const Conv *conv, cons
         .products = (size_t)conv->groups,
         .columns = columns,
         .strip_columns = WINOGRAD_STRIP,
-        .element = points * (1.1 * inputs + 6) * waste + (does_filter_stay ? 0 : filter / (double)plan->batch),
+        .element = points * (1.1 * inputs + 6) * waste + (does_filter_stay ? 0 : filter / (double)MAX(plan->batch, 48)),
         .row = 5 * points * (double)round_up((size_t)conv->inputs, lanes),
-        .column = filter * (does_filter_stay ? 1 : 0.5) + 9 * inputs * FETCH_NANOSECONDS,
+        .column = filter * (does_filter_stay ? 1 : 0.8) + 9 * inputs * FETCH_NANOSECONDS,
     };
 }
 
