@@ -163,10 +163,7 @@ static void sum_lone_labels(const Einsum *einsum, Term *term) {
 }
 
 static GEStatus multiply_into(Einsum *einsum, Term *a, const Term *b) {
-    Labels batch = GE_OP_DEF("OnnxEinsum", .summary = "ONNX Einsum: sums of products in Einstein's notation.",
-                             .inputs = "Inputs*", .outputs = "Output", .attrs = "equation: String",
-                             .dtypes = GE_DTYPES_NUMBER, .expand = expand_einsum),
-           {0}, rows = {0}, depth = {0}, columns = {0}, all = {0};
+    Labels batch = {0}, rows = {0}, depth = {0}, columns = {0}, all = {0};
     for (int axis = 0; axis < a->axes.count; axis++) {
         int label = a->axes.labels[axis];
         bool is_shared = find_label(&b->axes, label) >= 0;
@@ -238,5 +235,7 @@ static GEStatus expand_einsum(GEContext *context) {
 const GEOpDef einsum_ops[] = {
     GE_OP_DEF("Einsum", .summary = "Sums of products in Einstein's notation, as NumPy reads it.", .inputs = "x*",
               .outputs = "y", .attrs = "equation: String, N: Int", .dtypes = GE_DTYPES_NUMBER, .expand = expand_einsum),
+    GE_OP_DEF("OnnxEinsum", .summary = "ONNX Einsum: sums of products in Einstein's notation.", .inputs = "Inputs*",
+              .outputs = "Output", .attrs = "equation: String", .dtypes = GE_DTYPES_NUMBER, .expand = expand_einsum),
     {0},
 };
