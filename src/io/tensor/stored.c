@@ -2,15 +2,9 @@
 
 #include "base/error.h"
 #include "graph/dtype.h"
+#include "kernels/movement/plane.h"
 
 #include <string.h>
-
-/* Calls an INLINE function with the element size as a constant. */
-#define WITH_SIZE(size, function, ...)                                                                                 \
-    ((size) == 1   ? function(1, __VA_ARGS__)                                                                          \
-     : (size) == 2 ? function(2, __VA_ARGS__)                                                                          \
-     : (size) == 4 ? function(4, __VA_ARGS__)                                                                          \
-                   : function(8, __VA_ARGS__))
 
 INLINE void swap_bytes(size_t size, char *data, size_t bytes) {
     for (size_t at = 0; at < bytes; at += size) {
@@ -21,15 +15,27 @@ INLINE void swap_bytes(size_t size, char *data, size_t bytes) {
     }
 }
 
-/* Strides count elements. */
-INLINE void transpose(size_t size, char *to, size_t row_stride, const char *from, size_t column_stride, size_t rows,
-                      size_t columns) {
-    enum { TILE = 32 };
-    for (size_t top = 0; top < rows; top += TILE)
-        for (size_t left = 0; left < columns; left += TILE)
-            for (size_t row = top; row < MIN(top + TILE, rows); row++)
-                for (size_t column = left; column < MIN(left + TILE, columns); column++)
-                    memcpy(to + (row * row_stride + column) * size, from + (column * column_stride + row) * size, size);
+static void reverse_byte_order(GETensor *tensor) {
+    size_t size = dtype_size(tensor->desc.dtype);
+    if (size == 2) swap_bytes(2, tensor->data, tensor->size);
+    if (size == 4) swap_bytes(4, tensor->data, tensor->size);
+    if (size == 8) swap_bytes(8, tensor->data, tensor->size);
+}
+
+/* In tiles that stay in cache. Memory is the limit, so the baseline level will do. */
+static void transpose(Plane whole, char *to, const char *from) {
+    enum { TILE = 64 };
+    const PlaneKernels *kernels = plane_kernels(GE_ISA_BASELINE);
+    for (size_t top = 0; top < whole.rows.count; top += TILE)
+        for (size_t left = 0; left < whole.columns.count; left += TILE) {
+            Plane tile = whole;
+            tile.rows.count = MIN(whole.rows.count - top, TILE);
+            tile.columns.count = MIN(whole.columns.count - left, TILE);
+            bool fills_vectors = MIN(tile.rows.count, tile.columns.count) * tile.cell >= kernels->vector_bytes;
+            PlaneCopy copy = fills_vectors ? kernels->sized[size_class(tile.cell)].transpose : kernels->any;
+            copy(&tile, to + top * (size_t)tile.rows.to + left * tile.cell,
+                 from + left * (size_t)tile.columns.from + top * tile.cell);
+        }
 }
 
 /* The first axis is dense in `from` and the last in `to`, so each plane of those two is one transposition. */
@@ -37,6 +43,9 @@ static void reverse_axes(GETensor *to, const GETensor *from) {
     const GEShape *shape = &to->desc.shape;
     size_t size = dtype_size(to->desc.dtype), count = to->size / size;
     size_t rows = (size_t)shape->dims[0], columns = (size_t)shape->dims[shape->rank - 1];
+    Plane whole = {.rows = {rows, .from = (ptrdiff_t)size, .to = (ptrdiff_t)(to->size / rows)},
+                   .columns = {columns, .from = (ptrdiff_t)(to->size / columns), .to = (ptrdiff_t)size},
+                   .cell = size};
     for (size_t plane = 0; plane < count / rows / columns; plane++) {
         size_t source_plane = 0, rest = plane;
         for (int axis = shape->rank - 2; axis > 0; axis--) {
@@ -44,8 +53,8 @@ static void reverse_axes(GETensor *to, const GETensor *from) {
             source_plane = source_plane * dim + rest % dim;
             rest /= dim;
         }
-        WITH_SIZE(size, transpose, (char *)to->data + plane * columns * size, count / rows,
-                  (const char *)from->data + source_plane * rows * size, count / columns, rows, columns);
+        transpose(whole, (char *)to->data + plane * columns * size,
+                  (const char *)from->data + source_plane * rows * size);
     }
 }
 
@@ -71,7 +80,7 @@ GETensor *stored_tensor_read(const SharedFile *file, const StoredTensor *stored)
     }
     if (stored->desc.dtype == GE_DT_BOOL) /* kernels count on 0 and 1 */
         for (uint8_t *flag = tensor->data, *end = flag + bytes; flag < end; flag++) *flag = *flag != 0;
-    if (stored->is_big_endian) WITH_SIZE(dtype_size(stored->desc.dtype), swap_bytes, tensor->data, bytes);
+    if (stored->is_big_endian) reverse_byte_order(tensor);
     return stored->is_column_major && stored->desc.shape.rank > 1 ? to_row_major(tensor) : tensor;
 }
 
