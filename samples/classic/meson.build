@@ -1,4 +1,4 @@
-foreach name : ['training', 'conv_chain', 'device', 'files', 'aipp']
+foreach name : ['training', 'conv_chain', 'es', 'device', 'files', 'aipp']
   test(name, executable(name, name + '.c', es_header, dependencies: sample),
     args: name == 'aipp' ? files('aipp.cfg') : [],
     workdir: meson.current_build_dir(),
