@@ -35,7 +35,7 @@ INLINE void copy_run(char *to, const char *from, size_t size, size_t count) {
 /* Runs shorter than a vector: each vector is one permutation of a window on the input. */
 INLINE void shuffle_runs(float *to, const float *from, const Pattern *pattern, size_t row, size_t column,
                          size_t count) {
-    uint32_t length = (uint32_t)pattern->dims[0], rows_per_vector = LANES / length, drift = LANES % length;
+    size_t length = pattern->dims[0], rows_per_vector = LANES / length, drift = LANES % length;
     if (pattern->strides[0]) {
         Floats window = load_first(from, length);
         for (size_t i = 0; i < count; i += LANES) {
