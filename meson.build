@@ -26,6 +26,7 @@ subdir('src')
 install_subdir('include', install_dir: get_option('includedir'), strip_directory: true)
 
 subdir('src/cli')
+subdir('src/mpi')
 cmocka = dependency('cmocka', required: false)
 if cmocka.found() and not meson.is_subproject()
   subdir('tests')

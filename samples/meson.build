@@ -6,3 +6,5 @@ endforeach
 
 subdir('classic')
 subdir('onnx')
+subdir('train')
+subdir('guides')

@@ -9,7 +9,7 @@ cc.has_header('xxhash.h', required: true)
 # Each folder adds its files to `sources`, or to `kernel_sources` if they are built once per instruction level.
 sources = []
 kernel_sources = []
-foreach layer : ['base', 'graph', 'ir', 'kernels', 'ops', 'compiler', 'session', 'io', 'acl']
+foreach layer : ['base', 'graph', 'ir', 'kernels', 'ops', 'compiler', 'session', 'io', 'acl', 'train', 'debug']
   subdir(layer)
 endforeach
 
@@ -32,8 +32,6 @@ core = static_library('core', sources,
 )
 
 # The ES functions are generated from the operator definitions in `core`.
-es_sources = []
-es_includes = []
 subdir('es')
 
 libminige = library('minige', es_sources,
@@ -46,6 +44,7 @@ libminige = library('minige', es_sources,
   install: true,
 )
 
-minige = declare_dependency(link_with: libminige, include_directories: [public_includes, es_includes])
+minige = declare_dependency(link_with: libminige, include_directories: [public_includes, es_includes],
+  sources: es_header)
 meson.override_dependency('minige', minige)
 import('pkgconfig').generate(libminige, description: 'GE graphs and ONNX models on ordinary CPUs')

@@ -7,7 +7,10 @@ harness = declare_dependency(
 subdir('bench')
 
 # Each folder lists its cmocka programs in `test_programs`, and its timings in `benchmark_programs`.
-foreach suite : ['engine', 'elementwise', 'movement', 'reduce', 'image', 'matmul', 'conv', 'onnx', 'classic']
+foreach suite : [
+  'engine', 'elementwise', 'movement', 'reduce', 'image', 'matmul', 'conv', 'onnx', 'classic', 'train', 'debug',
+  'reliability',
+]
   test_programs = {}
   benchmark_programs = {}
   subdir(suite)
@@ -15,6 +18,7 @@ foreach suite : ['engine', 'elementwise', 'movement', 'reduce', 'image', 'matmul
     test(name, executable('test_' + name, program_sources, dependencies: harness), suite: suite, timeout: 300)
   endforeach
   foreach name, program_sources : benchmark_programs
-    benchmark(name, executable('bench_' + name, program_sources, dependencies: timing), timeout: 600, verbose: true)
+    program = executable('bench_' + name, program_sources, dependencies: timing, override_options: 'optimization=3')
+    benchmark(name, program, timeout: 600, verbose: true)
   endforeach
 endforeach

@@ -39,9 +39,12 @@ static GEStatus parse_choice(const Key *key, const char *text, int64_t *out_valu
     return INVALID("expected one of %s", key->choices);
 }
 
-#define NUMBER(name, field, low, high) {name, offsetof(Options, field), parse_number, NULL, low, high}
-#define CHOICE(name, field, choices) {name, offsetof(Options, field), parse_choice, choices}
-#define TEXT(name, field) {name, offsetof(Options, field)}
+#define NUMBER(name, field, low, high)                                                                                 \
+    { name, offsetof(Options, field), parse_number, NULL, low, high }
+#define CHOICE(name, field, choices)                                                                                   \
+    { name, offsetof(Options, field), parse_choice, choices }
+#define TEXT(name, field)                                                                                              \
+    { name, offsetof(Options, field) }
 
 static const Key keys[] = {
     NUMBER("minige.threads", threads, 1, MAX_THREADS),
@@ -56,6 +59,8 @@ static const Key keys[] = {
     TEXT("ge.insertOpFile", insert_op_file),
     TEXT("ge.opsProtoLibPath", ops_proto_lib_path),
     TEXT("ge.soLoadPath", so_load_path),
+    TEXT("ge.exec.rankId", rank_id),
+    TEXT("ge.exec.rankTableFile", rank_table_file),
 };
 
 Options options_default(void) {

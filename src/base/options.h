@@ -20,6 +20,8 @@ typedef struct {
     const char *insert_op_file;      /* ge.insertOpFile */
     const char *ops_proto_lib_path;  /* ge.opsProtoLibPath */
     const char *so_load_path;        /* ge.soLoadPath */
+    const char *rank_id;             /* ge.exec.rankId */
+    const char *rank_table_file;     /* ge.exec.rankTableFile */
 } Options;
 
 Options options_default(void);

@@ -15,7 +15,8 @@
 #include <string.h>
 #include <time.h>
 
-enum { SPIN_NANOSECONDS = 1000 * 1000, SPINS_PER_YIELD = 256 };
+/* Yielding lets a thread that shares our CPU finish, but can cost a whole time slice, so short waits only spin. */
+enum { SPIN_NANOSECONDS = 1000 * 1000, SPINS_BEFORE_YIELDING = 4096, SPINS_PER_YIELD = 256 };
 
 typedef struct {
     _Alignas(CACHE_LINE) _Atomic int64_t remaining;
@@ -44,7 +45,7 @@ static struct {
 } pool;
 
 static void relax(unsigned spins) {
-    if (spins % SPINS_PER_YIELD == 0) sched_yield();
+    if (spins >= SPINS_BEFORE_YIELDING && spins % SPINS_PER_YIELD == 0) sched_yield();
 #if defined(__x86_64__)
     __builtin_ia32_pause();
 #endif

@@ -19,7 +19,13 @@ void assert_fails_at(GEStatus status, const char *text, const char *file, int li
 }
 
 int start_engine(void **state) { return GEInitialize(NULL) != GE_SUCCESS; }
-int stop_engine(void **state) { return GEFinalize() != GE_SUCCESS; }
+
+int stop_engine(void **state) {
+    alarm(30); /* cmocka jumps out of a run that crashes, and GEFinalize would wait for that run for ever */
+    GEStatus status = GEFinalize();
+    alarm(0);
+    return status != GE_SUCCESS;
+}
 
 const GEAttr *case_attr(const Case *test, const char *name) {
     for (const GEAttr *attr = test->attrs; attr && attr->name; attr++)

@@ -47,10 +47,9 @@ static void map_vectors(Floats (*function)(Floats, Floats), float *y, const floa
 #define POW_LOOP(name, Real, function) BINARY_LOOP(name, Real, Real, function(a, b))
 #endif
 
-#define EACH_FUNCTION(X)                                                                                               \
-    X(EXPM1, expm1)                                                                                                    \
-    X(SIN, sin) X(COS, cos) X(TAN, tan) X(ASIN, asin) X(ACOS, acos) X(ATAN, atan) X(SINH, sinh) X(COSH, cosh)          \
-        X(ASINH, asinh) X(ACOSH, acosh) X(ATANH, atanh)
+#define EACH_CIRCULAR(X) X(SIN, sin) X(COS, cos) X(TAN, tan) X(ASIN, asin) X(ACOS, acos) X(ATAN, atan)
+#define EACH_HYPERBOLIC(X) X(SINH, sinh) X(COSH, cosh) X(ASINH, asinh) X(ACOSH, acosh) X(ATANH, atanh)
+#define EACH_FUNCTION(X) X(EXPM1, expm1) EACH_CIRCULAR(X) EACH_HYPERBOLIC(X)
 #define EACH_ROUNDING(X) X(FLOOR, floor) X(CEIL, ceil) X(TRUNC, trunc) X(RINT, rint)
 #define EACH_INLINE_FUNCTION(X) X(EXP, exp) X(LOG, log) X(LOG1P, log1p) X(ERF, erf) X(TANH, tanh)
 
@@ -158,35 +157,31 @@ COPY_LOOP(2)
 COPY_LOOP(4)
 COPY_LOOP(8)
 
-#define ROW(OPCODE, loop) [ELEMENT_##OPCODE] = (loop),
-#define F32_ROW(OPCODE, name) ROW(OPCODE, name##_f32)
-#define F64_ROW(OPCODE, name) ROW(OPCODE, name##_f64)
-#define ARITHMETIC_ROWS(name)                                                                                          \
-    ROW(NEG, neg_##name)                                                                                               \
-    ROW(ABS, abs_##name) ROW(RELU, relu_##name) ROW(ADD, add_##name) ROW(SUB, sub_##name) ROW(MUL, mul_##name)         \
-        ROW(DIV, div_##name) ROW(MOD, mod_##name) ROW(POW, pow_##name) ROW(MAX, max_##name) ROW(MIN, min_##name)       \
-            ROW(EQUAL, equal_##name) ROW(NOT_EQUAL, not_equal_##name) ROW(LESS, less_##name)                           \
-                ROW(LESS_EQUAL, less_equal_##name)
-#define INTEGER_ROWS(name) ARITHMETIC_ROWS(name) ROW(SHIFT_LEFT, shift_left_##name) ROW(SHIFT_RIGHT, shift_right_##name)
-#define WIDE_ROWS ROW(AND, and_64) ROW(OR, or_64) ROW(XOR, xor_64) ROW(SELECT, select_64)
-#define TABLE(...)                                                                                                     \
-    (const ElementLoop[ELEMENT_OPCODE_COUNT]) { __VA_ARGS__ }
+#define F32_ROW(OPCODE, name) [ELEMENT_##OPCODE] = name##_f32,
+#define F64_ROW(OPCODE, name) [ELEMENT_##OPCODE] = name##_f64,
+#define ARITHMETIC_ROWS(type)                                                                                          \
+    [ELEMENT_NEG] = neg_##type, [ELEMENT_ABS] = abs_##type, [ELEMENT_RELU] = relu_##type, [ELEMENT_ADD] = add_##type,  \
+    [ELEMENT_SUB] = sub_##type, [ELEMENT_MUL] = mul_##type, [ELEMENT_DIV] = div_##type, [ELEMENT_MOD] = mod_##type,    \
+    [ELEMENT_POW] = pow_##type, [ELEMENT_MAX] = max_##type, [ELEMENT_MIN] = min_##type,                                \
+    [ELEMENT_EQUAL] = equal_##type, [ELEMENT_NOT_EQUAL] = not_equal_##type, [ELEMENT_LESS] = less_##type,              \
+    [ELEMENT_LESS_EQUAL] = less_equal_##type
+#define SHIFT_ROWS(type) [ELEMENT_SHIFT_LEFT] = shift_left_##type, [ELEMENT_SHIFT_RIGHT] = shift_right_##type
+#define WIDE_ROWS [ELEMENT_AND] = and_64, [ELEMENT_OR] = or_64, [ELEMENT_XOR] = xor_64, [ELEMENT_SELECT] = select_64
 
-const LoopKernels
-    KERNEL_TABLE(loop_kernels) =
-        {
-            .by_dtype =
-                {
-                    [GE_DT_FLOAT] = TABLE(EACH_FUNCTION(F32_ROW) EACH_ROUNDING(F32_ROW) ROW(POW, pow_f32)
-                                              ROW(MOD, mod_f32)),
-                    [GE_DT_DOUBLE] =
-                        TABLE(EACH_FUNCTION(F64_ROW)
-                                  EACH_ROUNDING(F64_ROW)
-                                      EACH_INLINE_FUNCTION(F64_ROW)
-                                          ARITHMETIC_ROWS(f64) ROW(SQRT, sqrt_f64) ROW(SIGMOID, sigmoid_f64) WIDE_ROWS),
-                    [GE_DT_INT32] = TABLE(INTEGER_ROWS(i32)),
-                    [GE_DT_INT64] = TABLE(INTEGER_ROWS(i64) WIDE_ROWS),
-                    [GE_DT_UINT64] = TABLE(INTEGER_ROWS(u64) WIDE_ROWS),
-                },
-            .copy_by_size = {[1] = copy_1, [2] = copy_2, [4] = copy_4, [8] = copy_8},
+typedef const ElementLoop Loops[ELEMENT_OPCODE_COUNT];
+static Loops f32_loops = {
+    [ELEMENT_POW] = pow_f32, [ELEMENT_MOD] = mod_f32, EACH_FUNCTION(F32_ROW) EACH_ROUNDING(F32_ROW)};
+static Loops f64_loops = {ARITHMETIC_ROWS(f64), WIDE_ROWS, [ELEMENT_SQRT] = sqrt_f64, [ELEMENT_SIGMOID] = sigmoid_f64,
+                          EACH_FUNCTION(F64_ROW) EACH_ROUNDING(F64_ROW) EACH_INLINE_FUNCTION(F64_ROW)};
+static Loops i32_loops = {ARITHMETIC_ROWS(i32), SHIFT_ROWS(i32)};
+static Loops i64_loops = {ARITHMETIC_ROWS(i64), SHIFT_ROWS(i64), WIDE_ROWS};
+static Loops u64_loops = {ARITHMETIC_ROWS(u64), SHIFT_ROWS(u64), WIDE_ROWS};
+
+const LoopKernels KERNEL_TABLE(loop_kernels) = {
+    {[GE_DT_FLOAT] = f32_loops,
+     [GE_DT_DOUBLE] = f64_loops,
+     [GE_DT_INT32] = i32_loops,
+     [GE_DT_INT64] = i64_loops,
+     [GE_DT_UINT64] = u64_loops},
+    {[1] = copy_1, [2] = copy_2, [4] = copy_4, [8] = copy_8},
 };

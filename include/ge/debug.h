@@ -1,0 +1,6 @@
+#ifndef GE_DEBUG_H
+#define GE_DEBUG_H
+
+#include <ge/status.h>
+
+#endif

@@ -1,0 +1,3 @@
+#include <ge/op.h>
+
+const GEOpDef *const train_families[] = {NULL};
