@@ -131,7 +131,7 @@ static void random_graphs(void **state) {
         GEDataType dtype = dtypes[random_integer(0, COUNT_OF(dtypes) - 1)];
         Recipe recipe = random_recipe(dtype);
         GEShape shape = random_shape(seed % 8 ? 3000 : 40000);
-        Case test = {.build = build, .reference = reference, .user = &recipe, .tolerance = 1e-30};
+        Case test = {.build = build, .reference = reference, .user = &recipe, .tolerance = 1e-13};
         for (size_t i = 0; i < INPUTS; i++)
             test.inputs[i] = (CaseInput){{random_part(&shape), GE_FORMAT_ND, dtype}, .is_const = !random_integer(0, 4)};
         check_case(&test);

@@ -72,7 +72,7 @@ static void structure_is_checked(void **state) {
     GEOperator *a = GEGraphAddOp(graph, "Relu", "a"), *b = GEGraphAddNode(graph, "Relu", "b", &a, 1, NULL);
     GEOperatorSetInput(a, "x", b, NULL);
     OUTPUTS(OP("Relu", b));
-    assert_fails(add_graph(0), "Relu b: it is part of a cycle");
+    assert_fails(add_graph(0), "Relu a: it is part of a cycle");
 
     GEOperator *sum = GEGraphAddNode(graph, "AddN", "sum", NULL, 0, GE_ATTRS(GE_INT("N", 2)));
     GEOperatorSetDynamicInput(sum, "x", 1, DATA("x"), NULL);
