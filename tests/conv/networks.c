@@ -130,6 +130,33 @@ static void tails_cover_each_element_once(void **state) {
     check_network((Network){"ct", {channels_last(same_geometry(1, 40, 130, 9, 10, 3))}}, 1);
 }
 
+static Geometry pointwise_after(const Geometry *g, int64_t outputs) {
+    return channels_last(same_geometry(g->batch, g->groups * g->outputs, outputs, g->y[0], g->y[1], 1));
+}
+
+static void depthwise_chains_with_its_neighbours(void **state) {
+    Geometry middle = depthwise(1, 72, 40, 33, 3, 1);
+    Network block = {"c*+6c*+6c+s",
+                     {channels_last(same_geometry(1, 5, 72, 40, 33, 1)), middle, pointwise_after(&middle, 5)}};
+    check_network(block, 1);
+
+    random_seed(3);
+    for (int i = 0; i < 16; i++) {
+        Geometry first = channels_last(same_geometry(random_integer(1, 2), 3, random_integer(2, 150),
+                                                     random_integer(30, 60), random_integer(10, 40), i % 3 + 1));
+        first.strides[1] = first.taps[0] == 3 ? 2 : 1;
+        first.before[0] = i % 4 ? 0 : 9; /* lines that lie wholly in the padding */
+        set_output_sizes(&first);
+        middle =
+            depthwise(first.batch, first.outputs, first.y[0], first.y[1], random_integer(1, 5), random_integer(1, 2));
+        middle.dilations[0] = random_integer(1, 2);
+        middle.before[0] = random_integer(0, 12), middle.after[0] = random_integer(0, 12);
+        set_output_sizes(&middle);
+        Geometry last = pointwise_after(&middle, random_integer(1, 20));
+        check_network(i % 5 ? (Network){"c+rc+ct", {first, middle, last}} : (Network){"c+rc", {middle, last}}, 0);
+    }
+}
+
 static void infinite_scale_is_not_folded(void **state) {
     Network network = {"c*", {channels_last(same_geometry(1, 5, 2, 3, 3, 1))}};
     Case test = network_case(&network, 0);
@@ -169,6 +196,7 @@ int main(void) {
         cmocka_unit_test(epilogues_take_no_step),
         cmocka_unit_test(layout_carries_between_convolutions),
         cmocka_unit_test(tails_cover_each_element_once),
+        cmocka_unit_test(depthwise_chains_with_its_neighbours),
         cmocka_unit_test(infinite_scale_is_not_folded),
         cmocka_unit_test(winograd),
         cmocka_unit_test(winograd_keeps_nan_and_infinity_in_place),

@@ -39,22 +39,22 @@ INLINE size_t tap_depth(const Gemm *gemm, size_t tap) {
     return gemm->tap_depths ? gemm->tap_depths[tap] : tap * gemm->depth;
 }
 
-#define STEP_ROWS(pointers, first, stride, rows) \
-    do { \
-        (pointers)[0] = (first); \
-        EACH (r, (rows)-1) { \
-            (pointers)[r + 1] = (pointers)[r]; \
-            ADVANCE((pointers)[r + 1], stride); \
-        } \
+#define STEP_ROWS(pointers, first, stride, rows)                                                                       \
+    do {                                                                                                               \
+        (pointers)[0] = (first);                                                                                       \
+        EACH (r, (rows)-1) {                                                                                           \
+            (pointers)[r + 1] = (pointers)[r];                                                                         \
+            ADVANCE((pointers)[r + 1], stride);                                                                        \
+        }                                                                                                              \
     } while (0)
 
 /* Finds a tile's rows in a matrix. */
-#define FIND_ROWS(pointers, matrix, offsets, stride, row, rows) \
-    do { \
-        if (offsets) \
-            EACH (r, rows) (pointers)[r] = (matrix) + (offsets)[(row) + r]; \
-        else \
-            STEP_ROWS(pointers, (matrix) + (row) * (stride), stride, rows); \
+#define FIND_ROWS(pointers, matrix, offsets, stride, row, rows)                                                        \
+    do {                                                                                                               \
+        if (offsets)                                                                                                   \
+            EACH (r, rows) (pointers)[r] = (matrix) + (offsets)[(row) + r];                                            \
+        else                                                                                                           \
+            STEP_ROWS(pointers, (matrix) + (row) * (stride), stride, rows);                                            \
     } while (0)
 
 INLINE void add_products(Sums sums, Piece *piece, size_t row, TileSize size) {
@@ -194,7 +194,8 @@ static void compute_pieces(const Piece *whole, RowCut cut) {
 enum { RESIDENT_DEPTH = VECTOR_REGISTERS / 2, RESIDENT_ROWS = VECTOR_REGISTERS / 4 };
 
 static bool can_b_reside(const Gemm *gemm) {
-    return gemm->columns == LANES && gemm->rows >= RESIDENT_ROWS && gemm->depth <= RESIDENT_DEPTH && gemm->a_depth_stride == 1 &&
+    return gemm->columns == LANES && gemm->rows >= RESIDENT_ROWS && gemm->depth <= RESIDENT_DEPTH &&
+           gemm->a_depth_stride == 1 &&
            !(gemm->row_offsets || gemm->tap_offsets || gemm->c_row_offsets || gemm->lane_group || gemm->b_stride ||
              gemm->first_depth) &&
            !(gemm->accumulate || gemm->finish.bias || gemm->finish.residual || gemm->finish.clamp.kind);

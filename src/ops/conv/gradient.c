@@ -17,13 +17,13 @@ typedef struct {
 } GradientTiling;
 
 GEValue *add_filter_gradient(GEContext *context, const Conv *conv, GEValue *x, GEValue *y_gradient) {
-    return GEContextAddOp(context, "_ConvFilterGradient", GE_VALUES(x, y_gradient), GE_ATTRS(CONV_ATTR("conv", conv)));
+    return GEContextAddOp(context, "_ConvFilterGradient", GE_VALUES(x, y_gradient), GE_ATTRS(CONVS_ATTR(conv, 1)));
 }
 
 static size_t filter_floats(const Conv *conv) { return conv_depth(conv) * conv_y_channels(conv); }
 
 static GEStatus infer_gradient(GEContext *context) {
-    Conv conv = conv_attr(context->node, "conv");
+    Conv conv = *convs_of(context->node);
     *GEContextGetOutputShape(context, 0) = GE_SHAPE((int64_t)conv_depth(&conv), (int64_t)conv_y_channels(&conv));
     return GE_SUCCESS;
 }
@@ -38,7 +38,7 @@ static Split plan_runs(const Conv *conv) {
 
 static GEStatus tile_gradient(GEContext *context) {
     const GemmKernels *kernels = gemm_kernels(isa_of(context));
-    GradientTiling tiling = {conv_attr(context->node, "conv")};
+    GradientTiling tiling = {*convs_of(context->node)};
     const Conv *conv = &tiling.conv;
     tiling.runs = plan_runs(conv);
     size_t runs = split_blocks(tiling.runs), pixels = tiling.runs.per_block, columns = conv_columns(conv);
@@ -114,7 +114,7 @@ static GEStatus compute_gradient(GEContext *context, size_t block) {
 }
 
 const GEOpDef conv_gradient_ops[] = {
-    GE_OP_DEF("_ConvFilterGradient", .inputs = "x, y_gradient", .outputs = "filter_gradient", .attrs = "conv: ListInt",
+    GE_OP_DEF("_ConvFilterGradient", .inputs = "x, y_gradient", .outputs = "filter_gradient", .attrs = "convs: ListInt",
               .infer_shape = infer_gradient, .tiling = tile_gradient, .kernel = compute_gradient),
     {0},
 };

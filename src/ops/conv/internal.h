@@ -4,10 +4,11 @@
 #include "kernels/conv/conv.h"
 #include "ops/conv/finish.h"
 
-#define CONV_ATTR(name, conv) GE_INT_LIST(name, (const int64_t *)(conv), sizeof(Conv) / sizeof(int64_t))
+/* An attribute that holds some Convs. */
+#define CONVS_ATTR(convs, count)                                                                                       \
+    GE_INT_LIST("convs", (const int64_t *)(convs), (count) * sizeof(Conv) / sizeof(int64_t))
 
-/* The Conv that an attribute holds. */
-Conv conv_attr(const Node *node, const char *name);
+static inline const Conv *convs_of(const Node *node) { return (const Conv *)node_attr(node, "convs")->integers; }
 
 /* ---- _PackFilter ---- */
 
@@ -22,20 +23,46 @@ typedef struct {
 GEValue *add_packed_filter(GEContext *context, const Filter *filter);
 Filter filter_of(const GEValue *packed);
 
-/* ---- _Conv ---- */
+/* ---- _Conv and _ConvChain ---- */
 
-/* y = clamp(conv(x, filter) + bias + residual) */
+/* y = clamp(conv(x, filter) + bias) */
 typedef struct {
     Conv conv;
-    GEValue *x, *filter; /* packed */
-    GEValue *bias, *residual;
     Clamp clamp;
+    GEValue *filter, *bias; /* the filter is packed */
+} Stage;
+
+enum { MAX_CONV_STAGES = 3 };
+
+/* One convolution, or a chain in which each feeds the next. The residual joins the last one's bias. */
+typedef struct {
+    GEValue *x, *residual;
+    Stage stages[MAX_CONV_STAGES];
+    size_t count;
 } Layer;
+
+static inline Stage *last_stage(Layer *layer) { return &layer->stages[layer->count - 1]; }
 
 /* The result has the rank of x. */
 GEValue *add_layer(GEContext *context, const Layer *layer);
 Layer layer_of(const Node *node);
 GEShape conv_output_shape(const Conv *conv, int rank);
+
+/* What the two operators share. Each stage has a port for its filter and one for its bias. */
+enum { PORT_X, PORT_RESIDUAL, PORT_FILTER, PORT_BIAS, PORTS_PER_STAGE = 2 };
+#define LAYER_DEF(name, ...)                                                                                           \
+    GE_OP_DEF(name, .inputs = "x, residual?, filter, bias?, filter2?, bias2?, filter3?, bias3?", .outputs = "y",       \
+              .attrs = "convs: ListInt, clamps: ListFloat", .flags = GE_OP_TAKES_TAIL, .infer_shape = infer_layer,     \
+              __VA_ARGS__)
+GEStatus infer_layer(GEContext *context);
+
+/* The call of one stage as if it were the only one, without the residual. */
+ConvCall stage_call(const GEContext *context, const Stage *stage, size_t index);
+
+bool suits_winograd(const GEContext *context, const Conv *conv);
+
+/* Whether `next` should become another stage of the layer that feeds it. The bits are the same either way. */
+bool pays_to_chain(const GEContext *context, Layer *layer, const Conv *next);
 
 /* ---- _ConvFilterGradient ---- */
 

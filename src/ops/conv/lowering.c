@@ -218,13 +218,13 @@ static GEStatus lower_layer(GEContext *context, const ConvSettings *settings, Co
 
     GEValue *y;
     if (elements && x->elements) {
-        Layer layer = {conv, .bias = bias};
+
         FilterLayout layout = settings->filter_layout;
         if (conv.is_transposed)
             filter = add_reversed_filter(context, &conv, filter, layout), layout = FILTER_TAPS_IN_OUT;
-        layer.x = add_repeated_channels(context, &layer.conv, add_channels_last(context, settings, x));
-        layer.conv.lane_group = choose_lane_group(context, &layer.conv);
-        layer.filter = add_filter(context, &layer.conv, filter, layout);
+        Layer layer = {add_repeated_channels(context, &conv, add_channels_last(context, settings, x)), .count = 1};
+        conv.lane_group = choose_lane_group(context, &conv);
+        layer.stages[0] = (Stage){conv, .filter = add_filter(context, &conv, filter, layout), .bias = bias};
         y = add_layer(context, &layer);
     } else {
         y = add_broadcast(context, bias ? bias : GEContextAddScalar(context, GE_DT_FLOAT, 0), &shape);

@@ -1,3 +1,4 @@
 sources += files(
-  'conv2d.c', 'families.c', 'filter.c', 'finish.c', 'gradient.c', 'grid.c', 'layer.c', 'lowering.c', 'onnx.c',
+  'chain.c', 'conv2d.c', 'families.c', 'filter.c', 'finish.c', 'gradient.c', 'grid.c', 'layer.c', 'lowering.c',
+  'onnx.c', 'single.c',
 )

@@ -1,16 +1,23 @@
-/* Folds the elementwise work after a convolution into it, one operation at a time. */
+/* Folds the elementwise work after a convolution into it, one operation at a time, and chains convolutions. */
 #include "compiler/rule.h"
 #include "ops/conv/internal.h"
 
 #include <math.h>
 
-/* The layer that computes `value`, if the current node is its only reader and can be replaced by it. */
-static bool sole_layer(const GEContext *context, const GEValue *value, Layer *out_layer) {
+/* The layer that computes `value`, if the current node is its only reader. */
+static bool feeding_layer(const GEContext *context, const GEValue *value, Layer *out_layer) {
     const Node *node = produced_by(value, "_Conv");
-    const GEValue *result = &context->node->outputs[0];
+    if (!node) node = produced_by(value, "_ConvChain");
     if (!node || value->uses != 1 || node->phase != context->node->phase) return false;
     *out_layer = layer_of(node);
-    return result->dtype == value->dtype && GEShapeEqual(result->shape, value->shape);
+    return true;
+}
+
+/* The same, if the layer can also stand in for the current node. */
+static bool sole_layer(const GEContext *context, const GEValue *value, Layer *out_layer) {
+    const GEValue *result = &context->node->outputs[0];
+    return feeding_layer(context, value, out_layer) && result->dtype == value->dtype &&
+           GEShapeEqual(result->shape, value->shape);
 }
 
 /* `value` as a vector over the channels of `y`, if it varies along no other axis. */
@@ -32,24 +39,27 @@ static bool is_finite_constant(GEContext *context, GEValue *value) {
 }
 
 static GEValue *fold_scale(GEContext *context, Layer layer, GEValue *scale) {
-    if (layer.residual || !is_finite_constant(context, scale) || !produced_by(layer.filter, "_PackFilter")) return NULL;
-    Filter filter = filter_of(layer.filter);
+    Stage *stage = last_stage(&layer);
+    if (layer.residual || !is_finite_constant(context, scale) || !produced_by(stage->filter, "_PackFilter"))
+        return NULL;
+    Filter filter = filter_of(stage->filter);
     filter.scale = filter.scale ? ELEMENT(context, MUL, filter.scale, scale) : scale;
-    layer.filter = add_packed_filter(context, &filter);
-    if (layer.bias) layer.bias = ELEMENT(context, MUL, layer.bias, scale);
+    stage->filter = add_packed_filter(context, &filter);
+    if (stage->bias) stage->bias = ELEMENT(context, MUL, stage->bias, scale);
     return add_layer(context, &layer);
 }
 
 static GEValue *fold_shift(GEContext *context, Layer layer, GEValue *shift) {
+    Stage *stage = last_stage(&layer);
     if (!shift) return NULL;
-    layer.bias = layer.bias ? ELEMENT(context, ADD, layer.bias, shift) : shift;
+    stage->bias = stage->bias ? ELEMENT(context, ADD, stage->bias, shift) : shift;
     return add_layer(context, &layer);
 }
 
 static GEValue *fold_operand(GEContext *context, size_t side) {
     GEValue *y = input(context, side), *other = input(context, 1 - side);
     Layer layer;
-    if (!sole_layer(context, y, &layer) || layer.clamp.kind != CLAMP_NONE) return NULL;
+    if (!sole_layer(context, y, &layer) || last_stage(&layer)->clamp.kind != CLAMP_NONE) return NULL;
     int opcode = context->node->opcode;
     if (opcode == ELEMENT_ADD && other->elements == y->elements && !layer.residual && !other->is_bounded) {
         layer.residual = other;
@@ -74,10 +84,21 @@ static GEValue *fold_clamp(GEContext *context) {
     Clamp clamp;
     Layer layer;
     GEValue *y = clamped_operand(context, &clamp);
-    return y && sole_layer(context, y, &layer) && extend_clamp(&layer.clamp, clamp) ? add_layer(context, &layer) : NULL;
+    return y && sole_layer(context, y, &layer) && extend_clamp(&last_stage(&layer)->clamp, clamp)
+               ? add_layer(context, &layer)
+               : NULL;
+}
+
+static GEValue *chain_layers(GEContext *context) {
+    Layer next = layer_of(context->node), layer;
+    if (!feeding_layer(context, next.x, &layer) || !pays_to_chain(context, &layer, &next.stages[0].conv)) return NULL;
+    layer.stages[layer.count++] = next.stages[0];
+    layer.residual = next.residual;
+    return add_layer(context, &layer);
 }
 
 const Rule conv_rules[] = {
+    {"ConvChain", "_Conv", chain_layers},
     {"ConvEpilogue", "_Element", fold_arithmetic},
     {"ConvEpilogue", "_Element", fold_clamp},
     {0},
