@@ -75,6 +75,24 @@ INLINE void transform_inputs(const Job *job, size_t side) {
     }
 }
 
+/* Reads the lines under a batch in order, which fetches them from another core several times faster than the
+ * transform's scattered reads would. It is for small images, where the threads share out channels and so all need every
+ * line. */
+static void fetch_inputs(const Job *job, size_t side, size_t first_square) {
+    const Conv *conv = job->conv;
+    if (conv->groups > 1 || conv->inputs < WINOGRAD_STRIP ||
+        job->squares < winograd_squares_along(conv, side, CONV_WIDTH))
+        return;
+    const ConvAxis *height = &conv->axes[CONV_HEIGHT];
+    Square first = job->first, last = winograd_square(conv, side, first_square + job->squares - 1);
+    int64_t top = (int64_t)first.image * height->input + MAX((int64_t)first.top - height->pad, 0);
+    int64_t end =
+        (int64_t)last.image * height->input + MIN((int64_t)(last.top + side + 2) - height->pad, height->input);
+    int64_t line = conv->axes[CONV_WIDTH].input * conv->inputs;
+    for (int64_t at = top * line; at < end * line; at += CACHE_LINE / sizeof(float))
+        (void)((const volatile float *)job->call->x)[at];
+}
+
 static const float *filter_panel(const Job *job, size_t column) {
     return job->call->filter +
            (job->product * round_up((size_t)job->conv->outputs, LANES) + column) * conv_depth(job->conv);
@@ -228,6 +246,7 @@ static void convolve(const ConvCall *call, const WinogradPlan *plan, const ConvB
         size_t left = block->end_pixel - square;
         job.squares = MIN(round_up(divide_up(left, divide_up(left, plan->batch)), WINOGRAD_BATCH_STEP), left);
         job.first = winograd_square(job.conv, plan->side, square);
+        fetch_inputs(&job, plan->side, square);
         prepare_inputs(&job, plan->side);
         for (job.column = block->first_column; job.column < block->end_column; job.column += WINOGRAD_STRIP) {
             job.columns = MIN(block->end_column - job.column, WINOGRAD_STRIP);

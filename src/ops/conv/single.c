@@ -51,21 +51,26 @@ static WinogradPlan plan_winograd(const GEContext *context, const Conv *conv, si
 }
 
 static GridCosts winograd_costs(const GEContext *context, const Conv *conv, const WinogradPlan *plan) {
-    size_t lanes = gemm_kernels(isa_of(context))->lanes, columns = (size_t)conv->outputs;
+    size_t lanes = gemm_kernels(isa_of(context))->lanes, columns = (size_t)conv->outputs,
+           squares = winograd_squares(conv, plan->side);
     double inputs = (double)conv->inputs, waste = (double)round_up(columns, lanes) / (double)columns;
     double points = (double)winograd_points(plan->side) * MULTIPLY_NANOSECONDS / (double)lanes;
     double filter = 4 * points * inputs * waste; /* transforming a point costs as much as a few multiplies */
     bool does_filter_stay = winograd_filter_stays(conv, plan, columns);
     return (GridCosts){
-        .rows = winograd_squares(conv, plan->side),
+        .rows = squares,
         .max_block_rows = MAX(plan->batch, GEContextGetPlatformInfo(context)->l2_bytes / sizeof(float) / 16 /
                                                MIN(columns, WINOGRAD_STRIP)),
         .products = (size_t)conv->groups,
         .columns = columns,
         .strip_columns = WINOGRAD_STRIP,
         .element = points * (1.1 * inputs + 6) * waste + (does_filter_stay ? 0 : filter / (double)MAX(plan->batch, 48)),
-        .row = 5 * points * (double)round_up((size_t)conv->inputs, lanes),
-        .column = filter * (does_filter_stay ? 1 : 0.8) + 9 * inputs * FETCH_NANOSECONDS,
+        .row = 5 * points * (double)round_up((size_t)conv->inputs, lanes) +
+               (double)(plan->side * plan->side) * inputs * 2 * FETCH_NANOSECONDS,
+        .column = filter * (does_filter_stay                ? 1
+                            : squares < WINOGRAD_BATCH_STEP ? 2
+                                                            : 0.6) +
+                  9 * inputs * FETCH_NANOSECONDS,
     };
 }
 
