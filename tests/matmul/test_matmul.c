@@ -59,12 +59,92 @@ static void random_geometries(void **state) {
 
 /* Large enough for several threads, and for several chunks of the rows and the depth. */
 static void large_products(void **state) {
-    const int64_t sizes[][3] = {{131, 67, 203}, {14, 2500, 70}, {1, 300, 701}, {7, 90, 601},
-                                {3, 301, 403},  {1301, 200, 1}, {4500, 9, 5},  {530, 520, 17}};
+    const int64_t sizes[][3] = {{131, 67, 203}, {14, 2500, 70}, {1, 300, 701},  {7, 90, 601},   {3, 301, 403},
+                                {1301, 200, 1}, {4500, 9, 5},   {530, 520, 17}, {141, 97, 200}, {25, 1030, 321}};
     for (size_t i = 0; i < COUNT_OF(sizes); i++)
         for (int64_t form = 0; form < 6; form++)
             check_product(form == 5 ? GE_DT_DOUBLE : F32, (GEShape){0}, (GEShape){0}, sizes[i][0], sizes[i][1],
                           sizes[i][2], form);
+}
+
+/* Each element against the size of its own terms, so that an error cannot hide behind larger neighbours. */
+static void check_against_terms(const Array *a, const Array *b, double tolerance, const char *what) {
+    GETensor *inputs[] = {array_to_tensor(a, GE_FORMAT_ND), array_to_tensor(b, GE_FORMAT_ND)}, *output = NULL;
+    Array rounded[] = {array_from_tensor(inputs[0]), array_from_tensor(inputs[1])};
+    Array want = plain_matmul(&rounded[0], &rounded[1], false, false);
+    for (size_t side = 0; side < 2; side++)
+        for (size_t i = 0; i < rounded[side].count; i++) rounded[side].values[i] = fabsl(rounded[side].values[i]);
+    Array terms = plain_matmul(&rounded[0], &rounded[1], false, false);
+
+    GEGraph *graph = GEGraphCreate(what);
+    GEOperator *x1 = GEGraphAddData(graph, "a", NULL), *x2 = GEGraphAddData(graph, "b", NULL);
+    GEGraphSetOutputs(graph, GE_OPERATORS(GEGraphAddNode(graph, "MatMul", NULL, GE_OPERATORS(x1, x2), NULL)));
+    GESession *session = GESessionCreate(NULL);
+    assert_ok(GESessionAddGraph(session, 0, graph, NULL));
+    assert_ok(GESessionRunGraph(session, 0, inputs, 2, &output, 1));
+    const float *got = GETensorGetData(output);
+    for (size_t i = 0; i < want.count; i++) {
+        Real value = want.values[i];
+        if (isnan(value)   ? isnan(got[i])
+            : isinf(value) ? got[i] == value
+                           : fabsl(got[i] - value) <= tolerance * terms.values[i])
+            continue;
+        fail_msg("%s: element %zu is %g, expected %Lg", what, i, got[i], value);
+    }
+    GESessionDestroy(session);
+    GEGraphDestroy(graph);
+    GETensorDestroy(inputs[0]), GETensorDestroy(inputs[1]), GETensorDestroy(output);
+    array_free(&rounded[0]), array_free(&rounded[1]), array_free(&want), array_free(&terms);
+}
+
+enum {
+    USUAL,
+    POSITIVE,
+    SCALED_ROWS,
+    SCALED_COLUMNS,
+    SCALED_DEPTH,
+    HUGE_AND_TINY,
+    ZEROS,
+    SPECIALS,
+    SELECTS_ROWS,
+    SELECTS_COLUMNS,
+    WHOLE,
+    PATTERNS
+};
+
+/* `line` is a row of A or a column of B. */
+static Real patterned(int pattern, bool is_b, int64_t line, int64_t k) {
+    Real x = random_real(-1, 1);
+    switch (pattern) {
+    case POSITIVE: return fabsl(x) + 3;
+    case SCALED_ROWS: return is_b ? x : ldexpl(x, (int)(line * 7 % 90) - 45);
+    case SCALED_COLUMNS: return is_b ? ldexpl(x, line < 64 ? (int)line % 3 : (int)line % 40 - 20) : x;
+    case SCALED_DEPTH: return ldexpl(x, (int)(k % 3 * 5) * (is_b ? -1 : 1));
+    case HUGE_AND_TINY: return ldexpl(x, is_b ? -110 : 120);
+    case ZEROS: return line % (is_b ? 100 : 4) == 3 ? 0 : x;
+    case SPECIALS: return line % (is_b ? 99 : 9) == 2 && k == line ? (line % 2 ? NAN : INFINITY) : x;
+    case SELECTS_ROWS: return is_b ? x : k == line;
+    case SELECTS_COLUMNS: return is_b ? k == line : x;
+    case WHOLE: return rintl(x * (is_b ? 3 : 9));
+    default: return x;
+    }
+}
+
+/* Where the CPU favours it, products of this size add before they multiply. */
+static void awkward_magnitudes(void **state) {
+    const int64_t rows = 37, depth = 200, columns = 200;
+    Array a = array_new(F32, GE_SHAPE(rows, depth)), b = array_new(F32, GE_SHAPE(depth, columns));
+    random_seed(7);
+    for (int pattern = 0; pattern < PATTERNS; pattern++) {
+        for (int64_t k = 0; k < depth; k++) {
+            for (int64_t row = 0; row < rows; row++) AT(&a, row, k) = patterned(pattern, false, row, k);
+            for (int64_t column = 0; column < columns; column++)
+                AT(&b, k, column) = patterned(pattern, true, column, k);
+        }
+        check_against_terms(&a, &b, pattern >= SELECTS_ROWS ? 0 : 2e-6, (char[]){(char)('A' + pattern), 0});
+    }
+    array_free(&a);
+    array_free(&b);
 }
 
 static void vectors_and_empty_operands(void **state) {
@@ -133,7 +213,7 @@ static void qlinear_product(const Case *test, const Array *inputs, Array *output
 static void quantised_products(void **state) {
     const GEDataType u8 = GE_DT_UINT8, i8 = GE_DT_INT8;
     CHECK_CASES({"MatMulV2", {FED(i8, 5, 300), WEIGHT(i8, 300, 7), FED(GE_DT_INT32, 7)}, .reference = product},
-                {"OnnxMatMulInteger", {HIGH_BYTES(3, 1001), HIGH_BYTES(1001, 18)}, .reference = integer_product},
+                {"OnnxMatMulInteger", {HIGH_BYTES(30, 601), HIGH_BYTES(601, 130)}, .reference = integer_product},
                 {"OnnxMatMulInteger", {HIGH_BYTES(17001), HIGH_BYTES(17001, 2)}, .reference = integer_product},
                 {"OnnxMatMulInteger",
                  {FED(u8, 2, 3, 9), WEIGHT(i8, 9, 4), HIGH_BYTES(3), WEIGHT(i8, 4)},
@@ -192,6 +272,7 @@ int main(void) {
         cmocka_unit_test(vectors_and_empty_operands),
         cmocka_unit_test(special_values_pass),
         cmocka_unit_test(gemm),
+        cmocka_unit_test(awkward_magnitudes),
         cmocka_unit_test(quantised_products),
         cmocka_unit_test(determinants),
         cmocka_unit_test(bad_operands),

@@ -105,7 +105,7 @@ static void interpret(const Case *test, const Array *inputs, Array *outputs) {
 }
 
 static void finishes_fold(void **state) {
-    const int64_t sizes[][3] = {{1, 20, 37}, {2, 20, 37}, {9, 70, 300}, {61, 30, 150}, {33, 20, 1}};
+    const int64_t sizes[][3] = {{1, 20, 37}, {2, 20, 37}, {9, 70, 300}, {61, 30, 150}, {33, 20, 1}, {26, 520, 140}};
     for (size_t i = 0; i < 2 * COUNT_OF(sizes); i++) {
         int64_t rows = sizes[i / 2][0], depth = sizes[i / 2][1], columns = sizes[i / 2][2];
         CaseInput x = FED(F32, rows, depth), bias = WEIGHT(F32, columns), skip = FED(F32, 1, rows, columns);

@@ -21,6 +21,7 @@ static inline int64_t dim_of(const GEValue *value, int axis) {
 
 /* NumPy's matmul, in the dtype that the engine computes in: float32 for half types, int32 for narrow integers. */
 GEValue *add_matmul(GEContext *context, GEValue *a, GEValue *b);
+GEValue *add_plain_matmul(GEContext *context, GEValue *a, GEValue *b); /* term by term: exact for whole numbers */
 
 /* The int32 product of two 8-bit tensors, each less its zero point, which may be NULL. */
 GEValue *add_byte_matmul(GEContext *context, GEValue *a, GEValue *a_zero, GEValue *b, GEValue *b_zero);

@@ -72,7 +72,7 @@ GEValue *add_byte_matmul(GEContext *context, GEValue *a, GEValue *a_zero, GEValu
     enum { EXACT_DEPTH = 256, MAX_PIECES = 64 };
     a = add_centred(context, a, a_zero);
     b = add_centred(context, b, b_zero);
-    GEValue *sum = add_matmul(context, a, b);
+    GEValue *sum = add_plain_matmul(context, a, b);
     if (!sum) return NULL;
     int64_t depth = dim_of(a, -1);
     if (depth <= EXACT_DEPTH) return add_cast(context, sum, GE_DT_INT32);
@@ -81,8 +81,8 @@ GEValue *add_byte_matmul(GEContext *context, GEValue *a, GEValue *a_zero, GEValu
 
     for (int64_t start = 0; start < depth; start += EXACT_DEPTH) {
         int64_t count = MIN(depth - start, EXACT_DEPTH);
-        GEValue *piece = add_matmul(context, add_axis_slice(context, a, a->shape->rank - 1, start, count),
-                                    add_axis_slice(context, b, MAX(b->shape->rank - 2, 0), start, count));
+        GEValue *piece = add_plain_matmul(context, add_axis_slice(context, a, a->shape->rank - 1, start, count),
+                                          add_axis_slice(context, b, MAX(b->shape->rank - 2, 0), start, count));
         piece = add_cast(context, piece, GE_DT_INT32);
         sum = start ? GE_APPLY(context, "Add", sum, piece) : piece;
     }

@@ -6,7 +6,8 @@ GEValue *add_product(GEContext *context, const Product *product) {
                           GE_VALUES(product->a.source, product->b.source, product->bias, product->residual),
                           GE_ATTRS(GE_INT_LIST("shape", product->shape.dims, rank), GE_INT("depth", product->depth),
                                    OPERAND_ATTR("a", product->a, rank), OPERAND_ATTR("b", product->b, rank),
-                                   GE_BOOL("is_packed", product->is_packed), CLAMP_ATTRS(product->clamp)));
+                                   GE_BOOL("is_packed", product->is_packed), GE_BOOL("is_plain", product->is_plain),
+                                   CLAMP_ATTRS(product->clamp)));
 }
 
 Product node_product(const Node *node) {
@@ -17,7 +18,8 @@ Product node_product(const Node *node) {
                      node_attr(node, "is_packed")->integer,
                      node->inputs[PRODUCT_BIAS],
                      node->inputs[PRODUCT_RESIDUAL],
-                     clamp_of(node)};
+                     clamp_of(node),
+                     node_attr(node, "is_plain")->integer};
 }
 
 static GEStatus measure_product(const GEContext *context, const GEValue *a, const GEValue *b, Product *out_product) {
@@ -40,26 +42,27 @@ static Operand add_operand(GEContext *context, GEValue *x, const GEShape *result
     return operand;
 }
 
-static GEValue *add_matrix_product(GEContext *context, GEValue *a, GEValue *b) {
+static GEValue *add_matrix_product(GEContext *context, GEValue *a, GEValue *b, bool is_plain) {
     Product product;
     if (!a || !b || ir_record(context->ir, measure_product(context, a, b, &product))) return NULL;
     GEDataType dtype = compute_dtype(dtype_promote(a->dtype, b->dtype));
     if (!a->elements || !b->elements) return add_zeros(context, dtype, &product.shape);
 
+    product.is_plain = is_plain;
     product.a = add_operand(context, a, &product.shape, dtype);
     product.b = add_operand(context, b, &product.shape, dtype);
     if (dtype == GE_DT_FLOAT && b->is_constant && dim_of(b, -1) > 1) pack_weights(context, &product);
     return add_product(context, &product);
 }
 
-GEValue *add_matmul(GEContext *context, GEValue *a, GEValue *b) {
+static GEValue *add_any_product(GEContext *context, GEValue *a, GEValue *b, bool is_plain) {
     if (!a || !b) return NULL;
     REQUIRE_OR_NULL(context, a->shape->rank && b->shape->rank,
                     "expected operands with at least one axis, got %s and %s", SHAPE_TEXT(a->shape),
                     SHAPE_TEXT(b->shape));
     bool is_row = a->shape->rank == 1, is_column = b->shape->rank == 1;
     GEValue *product = add_matrix_product(context, add_leading_axes(context, a, 2),
-                                          is_column ? RESHAPE(context, b, dim_of(b, 0), 1) : b);
+                                          is_column ? RESHAPE(context, b, dim_of(b, 0), 1) : b, is_plain);
     if (!product || !(is_row || is_column)) return product;
 
     GEShape shape = *product->shape;
@@ -68,9 +71,14 @@ GEValue *add_matmul(GEContext *context, GEValue *a, GEValue *b) {
     return add_reshape(context, product, &shape);
 }
 
+GEValue *add_matmul(GEContext *context, GEValue *a, GEValue *b) { return add_any_product(context, a, b, false); }
+GEValue *add_plain_matmul(GEContext *context, GEValue *a, GEValue *b) { return add_any_product(context, a, b, true); }
+
 const GEOpDef product_ops[] = {
-    GE_OP_DEF("_MatMul", .inputs = "a, b, bias?, residual?", .outputs = "y",
-              .attrs = "shape: ListInt, depth: Int, a: ListInt, b: ListInt, is_packed: Bool, " CLAMP_PROTOTYPE,
-              .flags = GE_OP_TAKES_TAIL, .infer_shape = infer_from_attr, .tiling = tile_product, .kernel = run_product),
+    GE_OP_DEF(
+        "_MatMul", .inputs = "a, b, bias?, residual?", .outputs = "y",
+        .attrs =
+            "shape: ListInt, depth: Int, a: ListInt, b: ListInt, is_packed: Bool, is_plain: Bool, " CLAMP_PROTOTYPE,
+        .flags = GE_OP_TAKES_TAIL, .infer_shape = infer_from_attr, .tiling = tile_product, .kernel = run_product),
     {0},
 };

@@ -14,6 +14,8 @@ typedef struct {
      * result. */
     GEValue *bias, *residual;
     Clamp clamp;
+
+    bool is_plain; /* it must multiply term by term, so that whole numbers stay exact */
 } Product;
 
 enum { PRODUCT_A, PRODUCT_B, PRODUCT_BIAS, PRODUCT_RESIDUAL };

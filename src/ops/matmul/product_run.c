@@ -1,11 +1,14 @@
 /* How _MatMul is cut and run. A piece is a rectangle of one matrix of the result, and a block is a run of pieces. */
 #include "kernels/matmul/other.h"
+#include "kernels/matmul/paired.h"
 #include "ops/matmul/product.h"
 
 typedef struct {
     size_t rows, columns, depth;
     Matrix a, b;
     bool is_swapped; /* a single column is computed as a row, with the operands exchanged */
+    bool is_paired;
+    size_t paired_scratch; /* an offset, in bytes */
     Reading reading;
     Clamp clamp;
     size_t piece_rows, piece_columns, row_pieces, column_pieces;
@@ -49,12 +52,22 @@ static void describe_product(const Product *product, ProductTiling *tiling) {
     tiling->rows = 1;
 }
 
+/* Measuring a row or a column costs as much as multiplying it by a few others. */
+static bool pays_to_pair(const GEContext *context, const ProductTiling *tiling) {
+    enum { MIN_ROWS = 24, MIN_COLUMNS = 128, MIN_DEPTH = 96 };
+    const Options *options = context->ir->options;
+    return tiling->rows >= MIN_ROWS && tiling->columns >= MIN_COLUMNS && tiling->depth >= MIN_DEPTH &&
+           tiling->a.column_stride == 1 && has_spare_adders(isa_of(context)) && options->fusion &&
+           options_allow(options, "PairedProducts");
+}
+
 /* Depends on shapes alone, as the rounding of a single row's sums does on it. */
 static size_t choose_chunk_depth(const ProductTiling *tiling, const GEPlatformInfo *platform) {
     enum { STREAMED_ROWS = 32, NARROW_COLUMNS = 256 };
     size_t panel_bytes = gemm_kernels(platform->isa)->panel_columns * sizeof(float);
     if (tiling->reading == B_BY_ROWS) return tiling->columns > NARROW_COLUMNS ? STREAMED_ROWS : tiling->depth;
     if (tiling->reading == B_BY_COLUMNS || (tiling->reading == B_PACKED && tiling->rows == 1)) return tiling->depth;
+    if (tiling->is_paired) return even_part(tiling->depth, PAIRED_MAX_DEPTH, 1);
     return even_part(tiling->depth, MIN(platform->l2_bytes / 4 / panel_bytes, 1024), 1);
 }
 
@@ -99,6 +112,7 @@ GEStatus tile_product(GEContext *context) {
         product.is_packed ? B_PACKED
         : is_float ? choose_reading(tiling.rows, tiling.a.column_stride, tiling.b.row_stride, tiling.b.column_stride)
                    : B_REPACKED;
+    tiling.is_paired = is_float && !product.is_plain && pays_to_pair(context, &tiling);
     tiling.chunk_depth = choose_chunk_depth(&tiling, platform);
 
     size_t l2_floats = platform->l2_bytes / sizeof(float);
@@ -112,12 +126,18 @@ GEStatus tile_product(GEContext *context) {
     size_t fitting_rows = l2_floats / 4 / MAX(tiling.chunk_depth, MIN(tiling.piece_columns, 1024));
     tiling.chunk_rows = even_part(tiling.piece_rows, MAX(fitting_rows, 4 * kernels->tile_rows), kernels->tile_rows);
 
+    if (tiling.is_paired && !context->node->tail) tiling.chunk_rows = tiling.piece_rows;
+
     tiling.split = split_work(context, tiling.batches.count * tiling.row_pieces * tiling.column_pieces,
                               product_nanoseconds(context, &tiling, tiling.piece_rows, tiling.piece_columns), 1);
     GEContextSetBlockDim(context, split_blocks(tiling.split));
     size_t scratch_floats = right_side_scratch(kernels, tiling.reading, tiling.chunk_depth,
                                                tiling.reading == B_BY_ROWS ? tiling.columns : tiling.piece_columns);
-    GEContextSetScratchSize(context, is_float ? scratch_floats * sizeof(float) : OTHER_SCRATCH_BYTES);
+    tiling.paired_scratch = round_up(scratch_floats * sizeof(float), CACHE_LINE);
+    GEContextSetScratchSize(context, !is_float
+                                         ? OTHER_SCRATCH_BYTES
+                                         : tiling.paired_scratch +
+                                               (tiling.is_paired ? paired_scratch_bytes(tiling.piece_columns) : 0));
     return GEContextSetTilingData(context, &tiling, sizeof tiling);
 }
 
@@ -133,6 +153,20 @@ static void run_tail(const GEContext *context, size_t start, size_t rows, size_t
     if (!context->node->tail) return;
     if (columns == stride) columns *= rows, rows = 1;
     for (size_t row = 0; row < rows; row++) GEContextRunTail(context, start + row * stride, columns);
+}
+
+static float sample_b(const GEContext *context, const ProductTiling *tiling, const float *b, size_t first,
+                      size_t depth) {
+    Matrix matrix =
+        tiling->reading == B_PACKED ? (Matrix){NULL, gemm_kernels(isa_of(context))->panel_columns, 1} : tiling->b;
+    matrix.data = b + first * matrix.row_stride;
+    return paired_kernels(isa_of(context))->sample(matrix, depth);
+}
+
+/* Where a piece goes on in packed B, if it still has a chunk at that depth. */
+static const float *coming_weights(const GEContext *context, const ProductTiling *tiling, const float *panels,
+                                   size_t k) {
+    return k < tiling->depth ? panels + k * gemm_kernels(isa_of(context))->panel_columns : NULL;
 }
 
 static void run_float_piece(const GEContext *context, const ProductTiling *tiling, const Piece *piece) {
@@ -157,16 +191,26 @@ static void run_float_piece(const GEContext *context, const ProductTiling *tilin
                                           : k * tiling->b.row_stride + piece->column * tiling->b.column_stride);
         if (!is_packed) kernels->prepare(&gemm, &side);
 
+        float mean_square = tiling->is_paired ? sample_b(context, tiling, b, k, gemm.depth) : 0;
         bool is_last = k + gemm.depth == tiling->depth;
         for (size_t row = 0; row < piece->rows; row += tiling->chunk_rows) {
             size_t start = piece->start + row * tiling->columns;
             gemm.rows = MIN(piece->rows - row, tiling->chunk_rows);
             gemm.a = a + row * tiling->a.row_stride + k * tiling->a.column_stride;
             gemm.c = c + start;
+            if (is_packed)
+                gemm.b_coming = coming_weights(context, tiling, side.matrix.data,
+                                               row + gemm.rows < piece->rows ? k : k + gemm.depth);
             if (is_last)
                 gemm.finish = (GemmFinish){bias ? bias + piece->column : NULL, residual ? residual + start : NULL,
                                            tiling->columns, tiling->clamp};
-            kernels->multiply(&gemm, &side);
+            if (tiling->is_paired) {
+                gemm.b = is_packed ? side.matrix.data : side.scratch;
+                paired_kernels(isa_of(context))
+                    ->multiply(&gemm, mean_square, (char *)side.scratch + tiling->paired_scratch);
+            } else {
+                kernels->multiply(&gemm, &side);
+            }
             if (is_last) run_tail(context, start, gemm.rows, piece->columns, tiling->columns);
         }
     }
