@@ -17,8 +17,8 @@ bool vocabulary_load(Vocabulary *out_vocabulary, const char *path) {
     fclose(file);
     char *rest = out_vocabulary->text;
     for (intptr_t id = 0; is_valid && rest; id++) {
-        ENTRY *entered;
-        is_valid = hsearch_r((ENTRY){strsep(&rest, "\n"), (void *)id}, ENTER, &entered, &out_vocabulary->ids);
+        ENTRY entry = {strsep(&rest, "\n"), (void *)id}, *entered; // NOLINT(performance-no-int-to-ptr)
+        is_valid = hsearch_r(entry, ENTER, &entered, &out_vocabulary->ids);
     }
     if (!is_valid) vocabulary_free(out_vocabulary);
     return is_valid;

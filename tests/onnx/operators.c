@@ -36,9 +36,9 @@ static void fourier(const Case *test, const Array *inputs, Array *outputs) {
 static void transforms_of_any_length(void **state) {
     const int64_t lengths[] = {1, 2, 7, 12, 49, 64, 90, 101};
     for (size_t i = 0; i < 4 * COUNT_OF(lengths); i++) {
-        int64_t inverse = i % 2, onesided = i / 2 % 2, parts = onesided && !inverse ? 1 : 2;
+        int64_t inverse = i % 2, onesided = i / 2 % 2, parts = onesided && !inverse ? 1 : 2, length = lengths[i / 4];
         CHECK_CASES({"OnnxDFT",
-                     {FED(GE_DT_DOUBLE, 3, 40, parts), CONST_SCALAR(GE_DT_INT64, lengths[i / 4])},
+                     {FED(GE_DT_DOUBLE, 3, 40, parts), CONST_SCALAR(GE_DT_INT64, length)},
                      GE_ATTRS(GE_INT("inverse", inverse), GE_INT("onesided", onesided)),
                      .reference = fourier});
     }

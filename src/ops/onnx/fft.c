@@ -21,9 +21,9 @@ typedef struct {
 } FftPlan;
 
 static size_t smallest_factor(size_t n) {
-    for (size_t factor = 2; factor * factor <= n; factor++)
-        if (n % factor == 0) return factor;
-    return n;
+    size_t factor = 2;
+    while (n % factor) factor++;
+    return factor;
 }
 
 static Complex times(Complex a, Root b) { return (Complex){a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re}; }
