@@ -51,34 +51,6 @@ static void transforms_of_any_length(void **state) {
                  .error = "longer"});
 }
 
-/* By expansion along the rows, over the columns not yet `used`. */
-static Real cofactor_sum(const Real *row, int64_t order, unsigned used) {
-    if (used == (1u << order) - 1) return 1;
-    Real sum = 0, sign = 1;
-    for (int64_t column = 0; column < order; column++) {
-        if (used >> column & 1) continue;
-        sum += sign * row[column] * cofactor_sum(row + order, order, used | 1u << column);
-        sign = -sign;
-    }
-    return sum;
-}
-
-static void determinants(const Case *test, const Array *inputs, Array *outputs) {
-    int64_t count = inputs[0].shape.dims[0], order = inputs[0].shape.dims[1];
-    outputs[0] = array_new(inputs[0].dtype, GE_SHAPE(count));
-    for (int64_t i = 0; i < count; i++)
-        outputs[0].values[i] = cofactor_sum(inputs[0].values + i * order * order, order, 0);
-}
-
-static void determinants_pivot(void **state) {
-    CHECK_CASES({"OnnxDet", {FED(GE_DT_FLOAT, 700, 5, 5)}, .reference = determinants},
-                {"OnnxDet",
-                 {{GE_DESC(GE_DT_DOUBLE, 2, 2, 2), .values = REALS(0, 1, 2, 3, 0, 1, 0, 2)}},
-                 .reference = determinants},
-                {"OnnxDet", {FED(GE_DT_FLOAT, 2, 0, 0)}, .reference = determinants},
-                {"OnnxDet", {FED(GE_DT_FLOAT, 2, 3)}, .error = "square"});
-}
-
 static void affine_grid(const Case *test, const Array *inputs, Array *outputs) {
     int space = (int)inputs[1].count - 2;
     GEShape shape = {space + 2, {inputs[0].shape.dims[0]}};
@@ -108,6 +80,94 @@ static void affine_grids(void **state) {
         {"OnnxAffineGrid",
          {FED(GE_DT_FLOAT, 1, 2, 2), CONST_LIST(GE_DT_INT64, 1, 1, 5, 7)},
          .error = "theta must be [1,2,3]"});
+}
+
+/* One channel of one image at a point in pixels, with zeros around the image. */
+static Real interpolate(const Array *images, int64_t image, int64_t channel, const Real *point) {
+    size_t pixels = images->count / (size_t)(images->shape.dims[0] * images->shape.dims[1]);
+    size_t start = (size_t)(image * images->shape.dims[1] + channel) * pixels;
+    Real sum = 0;
+    for (size_t flat = start; flat < start + pixels; flat++) {
+        int64_t index[GE_MAX_RANK];
+        unravel(&images->shape, flat, index);
+        Real term = images->values[flat];
+        for (int axis = 2; axis < images->shape.rank; axis++)
+            term *= fmaxl(1 - fabsl(point[axis - 2] - index[axis]), 0);
+        sum += term;
+    }
+    return sum;
+}
+
+/* Of a volume, at a grid of [1, 1, 1, points, 3]. */
+static void grid_sample(const Case *test, const Array *inputs, Array *outputs) {
+    int64_t points = inputs[1].shape.dims[3];
+    outputs[0] = array_new(inputs[0].dtype, GE_SHAPE(1, inputs[0].shape.dims[1], 1, 1, points));
+    for (int64_t i = 0; i < (int64_t)outputs[0].count; i++) {
+        Real point[3];
+        for (int axis = 0; axis < 3; axis++)
+            point[axis] = ((inputs[1].values[i % points * 3 + 2 - axis] + 1) * inputs[0].shape.dims[axis + 2] - 1) / 2;
+        outputs[0].values[i] = interpolate(&inputs[0], 0, i / points, point);
+    }
+}
+
+/* Along one axis, with a stride of 2, a pad of 1 in front, and an offset group for each of two channels. */
+static void deform_conv(const Case *test, const Array *inputs, Array *outputs) {
+    int64_t filters = inputs[1].shape.dims[0], taps = inputs[1].shape.dims[2], places = inputs[2].shape.dims[2];
+    outputs[0] = array_new(GE_DT_FLOAT, GE_SHAPE(inputs[0].shape.dims[0], filters, places));
+    for (size_t flat = 0; flat < outputs[0].count; flat++) {
+        int64_t at[3];
+        unravel(&outputs[0].shape, flat, at);
+        outputs[0].values[flat] = inputs[3].values[at[1]];
+        for (int64_t k = 0; k < 2 * taps; k++) {
+            int64_t own = (at[0] * 2 * taps + k) * places + at[2];
+            Real point = at[2] * 2 - 1 + k % taps + inputs[2].values[own];
+            outputs[0].values[flat] += interpolate(&inputs[0], at[0], k / taps, &point) * inputs[4].values[own] *
+                                       inputs[1].values[at[1] * 2 * taps + k];
+        }
+    }
+}
+
+/* Of boxes within the image, to 2 by 3 cells. */
+static void roi_align(const Case *test, const Array *inputs, Array *outputs) {
+    outputs[0] = array_new(GE_DT_FLOAT, GE_SHAPE((int64_t)inputs[2].count, inputs[0].shape.dims[1], 2, 3));
+    for (size_t flat = 0; flat < outputs[0].count; flat++) {
+        int64_t at[4];
+        unravel(&outputs[0].shape, flat, at);
+        const Real *box = inputs[1].values + 4 * at[0];
+        Real height = (box[3] - box[1]) / 2, width = (box[2] - box[0]) / 3;
+        int rows = (int)ceill(height), columns = (int)ceill(width);
+        for (int i = 0; i < rows; i++) {
+            for (int j = 0; j < columns; j++) {
+                Real point[] = {box[1] + (at[2] + (i + 0.5) / rows) * height,
+                                box[0] + (at[3] + (j + 0.5) / columns) * width};
+                outputs[0].values[flat] +=
+                    interpolate(&inputs[0], (int64_t)inputs[2].values[at[0]], at[1], point) / (rows * columns);
+            }
+        }
+    }
+}
+
+static void sampling_between_pixels(void **state) {
+    const CaseInput images = FED(GE_DT_FLOAT, 2, 19, 8, 9),
+                    boxes = {GE_DESC(GE_DT_FLOAT, 2, 4), .values = REALS(0, 0, 8, 7, 1.5, 2.25, 3, 6)};
+    CHECK_CASES({"OnnxGridSample",
+                 {FED(GE_DT_DOUBLE, 1, 3, 2, 4, 5), {GE_DESC(GE_DT_DOUBLE, 1, 1, 1, 50, 3), .low = -1.3, .high = 1.3}},
+                 .reference = grid_sample},
+                {"OnnxGridSample", {images, FED(GE_DT_FLOAT, 2, 1, 1, 3)}, .error = "the grid must be"},
+                {"OnnxDeformConv",
+                 {FED(GE_DT_FLOAT, 2, 2, 10), WEIGHT(GE_DT_FLOAT, 4, 2, 3), FED(GE_DT_FLOAT, 2, 6, 5),
+                  WEIGHT(GE_DT_FLOAT, 4), FED(GE_DT_FLOAT, 2, 6, 5)},
+                 GE_ATTRS(GE_INT("offset_group", 2), GE_INTS("strides", 2), GE_INTS("pads", 1, 0)),
+                 .reference = deform_conv},
+                {"OnnxRoiAlign",
+                 {images, boxes, CONST_LIST(GE_DT_INT64, 1, 0)},
+                 GE_ATTRS(GE_INT("output_height", 2), GE_INT("output_width", 3)),
+                 .reference = roi_align},
+                {"OnnxRoiAlign", {images, boxes, CONST_LIST(GE_DT_INT64, 0, 2)}, .error = "batch index 2"},
+                {"OnnxRoiAlign",
+                 {images, boxes, CONST_LIST(GE_DT_INT64, 0, 0)},
+                 GE_ATTRS(GE_FLOAT("spatial_scale", 1e9f)),
+                 .error = "the limit is 4096"});
 }
 
 /* Of [rows, 7], in blocks of three columns. */
@@ -172,10 +232,8 @@ static void elementwise_forms(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(transforms_of_any_length),
-        cmocka_unit_test(determinants_pivot),
-        cmocka_unit_test(affine_grids),
-        cmocka_unit_test(quantisation_saturates_and_sums_exactly),
+        cmocka_unit_test(transforms_of_any_length), cmocka_unit_test(affine_grids),
+        cmocka_unit_test(sampling_between_pixels),  cmocka_unit_test(quantisation_saturates_and_sums_exactly),
         cmocka_unit_test(elementwise_forms),
     };
     return cmocka_run_group_tests(tests, start_engine, stop_engine);

@@ -1,4 +1,5 @@
 kernel_sources += files(
+  'corners.c',
   'resample.c',
   'search.c',
 )

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ops/elementwise/element.h"
+#include "ops/movement/layout.h"
 #include "ops/onnx/dtype.h"
 
 /* A formula of several steps is computed in float32 and rounded once. */
@@ -35,9 +36,7 @@ static inline GEValue *reduce_whole(GEContext *context, const char *type, GEValu
 
 /* The doubles 0, 1, ..., count - 1. */
 static inline GEValue *add_iota(GEContext *context, int64_t count) {
-    GEValue *range =
-        GE_APPLY(context, "Range", add_integer(context, 0), add_integer(context, count), add_integer(context, 1));
-    return add_cast(context, range, GE_DT_DOUBLE);
+    return add_cast(context, add_sequence(context, 0, 1, count), GE_DT_DOUBLE);
 }
 
 /* An attribute that holds one of ONNX's numbers for data types. */

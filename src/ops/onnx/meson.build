@@ -1,3 +1,4 @@
 sources += files(
-  'activation.c', 'arithmetic.c', 'families.c', 'fft.c', 'geometry.c', 'loss.c', 'quantize.c', 'scan.c', 'signal.c',
+  'activation.c', 'arithmetic.c', 'families.c', 'fft.c', 'loss.c', 'quantize.c', 'roi_align.c', 'sampling.c',
+  'scan.c', 'signal.c',
 )

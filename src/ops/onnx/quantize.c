@@ -1,4 +1,5 @@
 /* ONNX's linear quantisation. Quantised weights fold back into floats, so these save no time or memory. */
+#include "ops/matmul/compose.h"
 #include "ops/onnx/formula.h"
 
 #define BYTE_DTYPES (GE_DTYPE(GE_DT_INT8) | GE_DTYPE(GE_DT_UINT8))
@@ -30,9 +31,9 @@ static GEStatus spread(GEContext *context, size_t position, const GEShape *shape
     return GE_SUCCESS;
 }
 
-static GEValue *centred(GEContext *context, GEValue *x, GEValue *zero_point, GEDataType dtype) {
-    x = add_cast(context, x, dtype);
-    return zero_point ? GE_APPLY(context, "Sub", x, add_cast(context, zero_point, dtype)) : x;
+static GEValue *centred(GEContext *context, GEValue *x, GEValue *zero_point) {
+    x = add_cast(context, x, GE_DT_FLOAT);
+    return zero_point ? GE_APPLY(context, "Sub", x, add_cast(context, zero_point, GE_DT_FLOAT)) : x;
 }
 
 /* Rounds to even, adds the zero point and saturates. */
@@ -75,7 +76,7 @@ static GEStatus expand_dequantize(GEContext *context) {
     TRY(spread_parameters(context, &scale, &zero_point));
     GEDataType dtype = input(context, 1)->dtype;
     TRY(override_dtype(context, "output_dtype", &dtype));
-    GEValue *steps = centred(context, input(context, 0), zero_point, GE_DT_FLOAT);
+    GEValue *steps = centred(context, input(context, 0), zero_point);
     return set_output_as(context, 0, GE_APPLY(context, "Mul", steps, widened(context, scale)), dtype);
 }
 
@@ -94,36 +95,67 @@ static GEStatus expand_dynamic_quantize(GEContext *context) {
     return GEContextSetOutput(context, 2, zero_point);
 }
 
-/* Convolves the inputs less their zero points, with this node's attributes. The result holds whole numbers. */
-static GEStatus convolve_centred(GEContext *context, size_t filter, size_t x_zero, size_t filter_zero, GEDataType dtype,
-                                 GEValue **out_sums) {
-    GEValue *x = input(context, 0), *w = input(context, filter), *x_point, *w_point;
-    TRY(require_dtype(context, filter, BYTE_DTYPES));
-    TRY(spread(context, x_zero, x->shape, 1, 0, &x_point));
-    TRY(spread(context, filter_zero, w->shape, 0, 0, &w_point));
+/* A float32 convolution in `groups`, with this node's other attributes. The result holds whole numbers. */
+static GEValue *convolve(GEContext *context, GEValue *x, GEValue *filter, int64_t groups) {
     const Node *node = context->node;
-    GEAttr *attrs = ARENA_NEW(&context->ir->arena, GEAttr, node->attr_count + 1);
-    if (!attrs) return GE_MEMALLOC_FAILED;
-    for (size_t i = 0; i < node->attr_count; i++) attrs[i] = node->attrs[i];
-    GEValue *sums =
-        GEContextAddOp(context, "OnnxConv",
-                       GE_VALUES(centred(context, x, x_point, dtype), centred(context, w, w_point, dtype)), attrs);
-    *out_sums = GE_APPLY(context, "Rint", sums);
+    GEAttr *attrs = ARENA_NEW(&context->ir->arena, GEAttr, node->attr_count + 2), *next = attrs;
+    if (!attrs) return ir_record(context->ir, GE_MEMALLOC_FAILED), NULL;
+    for (size_t i = 0; i < node->attr_count; i++)
+        if (strcmp(node->attrs[i].name, "group") != 0) *next++ = node->attrs[i];
+    *next = GE_INT("group", groups);
+    return GE_APPLY(context, "Rint", GEContextAddOp(context, "OnnxConv", GE_VALUES(x, filter), attrs));
+}
+
+static GEStatus centre_operand(GEContext *context, size_t position, size_t zero_position, int axis,
+                               GEValue **out_value) {
+    GEValue *zero_point;
+    TRY(require_dtype(context, position, BYTE_DTYPES));
+    TRY(spread(context, zero_position, input(context, position)->shape, axis, 0, &zero_point));
+    *out_value = centred(context, input(context, position), zero_point);
     return context->ir->status;
 }
 
+/* What each tap of the filter sees of each channel: [N, C * taps, ...]. Filters of a single 1 pick that out exactly. */
+static GEValue *add_patches(GEContext *context, GEValue *x, const GEShape *filter) {
+    int64_t channels = dim_of(x, 1), taps = (int64_t)shape_product(filter, 2, filter->rank);
+    GEValue *numbers = add_iota(context, taps);
+    GEValue *ones =
+        add_cast(context, GE_APPLY(context, "Equal", numbers, add_along_axis(context, numbers, 0, 2)), GE_DT_FLOAT);
+    ones = add_broadcast(context, ones, &GE_SHAPE(channels, taps, taps));
+    if (!ones) return NULL;
+    GEShape pickers = *filter;
+    pickers.dims[0] = channels * taps;
+    pickers.dims[1] = 1;
+    return convolve(context, x, add_reshape(context, ones, &pickers), channels);
+}
+
+/* Sums in float32 are not exact above 2^24, so this goes through the exact matrix product. */
 static GEStatus expand_conv_integer(GEContext *context) {
     enum { X, W, X_ZERO, W_ZERO };
-    GEValue *sums;
-    TRY(convolve_centred(context, W, X_ZERO, W_ZERO, GE_DT_DOUBLE, &sums)); /* float32 is not exact above 2^24 */
-    return set_output_as(context, 0, add_cast(context, sums, GE_DT_INT64), GE_DT_INT32);
+    GEValue *x, *w;
+    TRY(centre_operand(context, X, X_ZERO, 1, &x));
+    TRY(centre_operand(context, W, W_ZERO, 0, &w));
+    int64_t groups = GEContextGetInt(context, "group");
+    GEValue *rounded = convolve(context, x, w, groups); /* checks the arguments, and gives the shape */
+    TRY_ADDED(context);
+    if (!rounded->elements || !w->elements) return set_output_as(context, 0, rounded, GE_DT_INT32);
+    const GEShape *shape = rounded->shape;
+    int64_t depth = (int64_t)shape_product(w->shape, 1, shape->rank),
+            places = (int64_t)shape_product(shape, 2, shape->rank);
+    GEValue *patches = RESHAPE(context, add_patches(context, x, w->shape), shape->dims[0], groups, depth, places);
+    GEValue *sums =
+        add_byte_matmul(context, RESHAPE(context, w, groups, shape->dims[1] / groups, depth), NULL, patches, NULL);
+    return GEContextSetOutput(context, 0, add_reshape(context, sums, shape));
 }
 
 static GEStatus expand_qlinear_conv(GEContext *context) {
     enum { X, X_SCALE, X_ZERO, W, W_SCALE, W_ZERO, Y_SCALE, Y_ZERO, BIAS };
-    GEValue *sums, *by_channel[BIAS + 1];
+    GEValue *x, *w, *by_channel[BIAS + 1];
     TRY(require_dtype(context, Y_ZERO, BYTE_DTYPES));
-    TRY(convolve_centred(context, W, X_ZERO, W_ZERO, GE_DT_FLOAT, &sums));
+    TRY(centre_operand(context, X, X_ZERO, 1, &x));
+    TRY(centre_operand(context, W, W_ZERO, 0, &w));
+    GEValue *sums = convolve(context, x, w, GEContextGetInt(context, "group"));
+    TRY_ADDED(context);
     static const size_t positions[] = {X_SCALE, W_SCALE, Y_SCALE, Y_ZERO, BIAS};
     for (size_t i = 0; i < COUNT_OF(positions); i++)
         TRY(spread(context, positions[i], sums->shape, 1, 0, &by_channel[positions[i]]));

@@ -1,5 +1,4 @@
 /* ONNX's signal processing: windows, Fourier transforms and the mel filter bank. */
-#include "ops/movement/layout.h"
 #include "ops/onnx/formula.h"
 
 #include <math.h>
