@@ -20,7 +20,7 @@ void gemm_pack(const GemmPacking *packing, float *packed);
 
 /* Hides where an address or index came from. Without this, the compiler works out every address of an unrolled body
  * ahead of the loop around it, and then keeps them all on the stack. */
-#define OPAQUE(variable) __asm__("" : "+r"(variable))
+#define OPAQUE(variable) __asm__ volatile("" : "+r"(variable))
 #define ADVANCE(pointer, step)                                                                                         \
     do {                                                                                                               \
         (pointer) += (step);                                                                                           \

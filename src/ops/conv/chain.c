@@ -72,7 +72,7 @@ static GEStatus tile_chain(GEContext *context) {
     Layer *layer = &tiling.layer;
     tiling.grid = plan_blocks(context, layer);
 
-    size_t lines[MAX_CONV_STAGES], cached_floats = GEContextGetPlatformInfo(context)->l2_bytes / 4 / sizeof(float);
+    size_t lines[MAX_CONV_STAGES], cached_floats = GEContextGetPlatformInfo(context)->l2_bytes / 2 / sizeof(float);
     size_t most = MIN(tiling.grid.rows.per_block, (size_t)height_of(last_stage(layer))->output);
     tiling.band_lines = MIN(divide_up(FEWEST_BAND_PIXELS, width_of(last_stage(layer))), most);
     while (tiling.band_lines < most && measure_band(layer, tiling.band_lines + 1, lines) <= cached_floats)
