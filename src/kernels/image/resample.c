@@ -39,22 +39,6 @@ INLINE void across_lines(const Taps *taps, size_t output, const Word *x, Word *y
         weigh_lines(GE_DT_DOUBLE, taps, output, x, y, width);
 }
 
-/* Lane i is x[offsets[i]], where no offset reaches `span`. For near offsets this beats a gather instruction. */
-INLINE Floats pick_near(const Word *x, Ints offsets, size_t span) {
-    Ints lanes = offsets & (LANES - 1);
-    Floats picked = pick_lanes(load(x), lanes);
-    for (size_t at = LANES; at < span; at += LANES)
-        picked = blend(offsets >= (int32_t)at, pick_lanes(load(x + at), lanes), picked);
-    return picked;
-}
-
-INLINE void store_part(Word *y, Floats value, size_t count) {
-    if (count == LANES)
-        store(y, value);
-    else
-        store_first(y, value, count);
-}
-
 /* Where a vector holds several pixels, which pixel and which channel each lane belongs to. */
 typedef struct {
     size_t pixels;

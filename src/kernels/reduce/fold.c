@@ -22,8 +22,26 @@ INLINE Floats row_part(const Word *x, size_t width, size_t row, size_t at, size_
     return load_some(x + row * width + at, count);
 }
 
+/* The shortest rows are cheaper to take apart into columns. Returns the number of rows that it did. */
+INLINE size_t fold_columns(Fold fold, const Word *x, Word *y, size_t rows, int32_t width) {
+    size_t row = 0;
+    for (; row + LANES <= rows; row += LANES, x += LANES * width) {
+        Floats total = pick_near(x, lane_numbers() * width, LANES * width);
+        UNROLL
+        for (int32_t column = 1; column < width; column++)
+            total = combine(fold, total, pick_near(x, lane_numbers() * width + column, LANES * width));
+        store(y + row, total);
+    }
+    return row;
+}
+
 INLINE void fold_rows_as(Fold fold, const Word *x, Word *y, size_t rows, size_t width) {
-    FOLD_ROWS(y, false, fold, rows, width, row_part, x, width)
+    size_t done = element_words(fold.dtype) == 2 ? 0
+                  : width == 2                   ? fold_columns(fold, x, y, rows, 2)
+                  : width == 3                   ? fold_columns(fold, x, y, rows, 3)
+                  : width == 4                   ? fold_columns(fold, x, y, rows, 4)
+                                                 : 0;
+    FOLD_ROWS(y + done, false, fold, rows - done, width, row_part, x + done * width, width)
 }
 
 static void fold_rows(Fold fold, const Word *x, Word *y, size_t rows,
@@ -110,8 +128,8 @@ INLINE void scan_row(Fold fold, const Word *x, Word *y, size_t width, bool rever
                 rest);
 }
 
-INLINE void scan_as(Fold fold, const Word *x, Word *y, Lines lines, bool reverse) {
-    if (lines.stride == element_words(fold.dtype)) {
+INLINE void scan_lines(Fold fold, const Word *x, Word *y, Lines lines, bool reverse) {
+    if (lines.stride == element_words(fold.dtype) && lines.count > 4) {
         scan_row(fold, x, y, lines.count * lines.stride, reverse);
         return;
     }
@@ -128,6 +146,11 @@ INLINE void scan_as(Fold fold, const Word *x, Word *y, Lines lines, bool reverse
     memcpy(y + at, x + at, lines.width * sizeof(Word));
     for (size_t line = 1; line < lines.count; line++, at += step)
         fold_pass(fold, y + at, x + at + step, 1, 0, y + at + step, lines.width);
+}
+
+INLINE void scan_as(Fold fold, const Word *x, Word *y, Lines lines, bool reverse) {
+    for (size_t repeat = 0; repeat < lines.repeats; repeat++)
+        scan_lines(fold, x + repeat * lines.x_step, y + repeat * lines.y_step, lines, reverse);
 }
 
 static void scan(Fold fold, const Word *x, Word *y, const Lines *lines, bool reverse) {

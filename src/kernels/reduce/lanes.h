@@ -10,12 +10,15 @@ typedef double WideFloats __attribute__((vector_size(VECTOR_BYTES)));
 typedef int64_t WideInts __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint64_t WideBits __attribute__((vector_size(VECTOR_BYTES)));
 
+/* For float32 in the kernels only: a maximum of one instruction, which may lose a NaN. */
+#define FOLD_PEAK ((FoldOperation)(FOLD_MIN + 1))
+
 INLINE Floats fold_identity(Fold fold) {
 #define IDENTITY(Vector, zero, lowest, highest)                                                                        \
     (Floats)((fold.operation == FOLD_SUM       ? (zero)                                                                \
               : fold.operation == FOLD_PRODUCT ? 1                                                                     \
-              : fold.operation == FOLD_MAX     ? (lowest)                                                              \
-                                               : (highest)) -                                                              \
+              : fold.operation == FOLD_MIN     ? (highest)                                                             \
+                                               : (lowest)) -                                                               \
              (Vector){0})
     switch (fold.dtype) {
     case GE_DT_FLOAT: return IDENTITY(Floats, -0.0f, -INFINITY, INFINITY);
@@ -27,24 +30,30 @@ INLINE Floats fold_identity(Fold fold) {
 #undef IDENTITY
 }
 
+INLINE Floats blend_wide(WideInts mask, Floats if_set, Floats otherwise) {
+    return (Floats)((mask & (WideInts)if_set) | (~mask & (WideInts)otherwise));
+}
+
 INLINE Floats combine(Fold fold, Floats a, Floats b) {
 /* Integers add and multiply as unsigned ones, which wrap. */
-#define COMBINE(Vector, Wrapping)                                                                                      \
+#define COMBINE(Vector, Wrapping, choose, Mask)                                                                        \
     (fold.operation == FOLD_SUM       ? (Floats)((Wrapping)a + (Wrapping)b)                                            \
      : fold.operation == FOLD_PRODUCT ? (Floats)((Wrapping)a * (Wrapping)b)                                            \
-     : fold.operation == FOLD_MAX     ? blend((Ints)((Vector)b > (Vector)a), b, a)                                     \
-                                      : blend((Ints)((Vector)b < (Vector)a), b, a))
+     : fold.operation == FOLD_MAX     ? choose((Mask)((Vector)b > (Vector)a), b, a)                                    \
+                                      : choose((Mask)((Vector)b < (Vector)a), b, a))
     bool is_extreme = fold.operation == FOLD_MAX || fold.operation == FOLD_MIN;
     switch (fold.dtype) {
     case GE_DT_FLOAT:
+        if (fold.operation == FOLD_PEAK) return at_least(a, b);
         if (is_extreme) return fold.operation == FOLD_MAX ? maximum(a, b) : minimum(a, b);
-        return COMBINE(Floats, Floats);
-    case GE_DT_DOUBLE:
-        if (is_extreme) a = blend((Ints)((WideFloats)b != (WideFloats)b), b, a);
-        return COMBINE(WideFloats, WideFloats);
-    case GE_DT_INT32: return COMBINE(Ints, Bits);
-    case GE_DT_INT64: return COMBINE(WideInts, WideBits);
-    default: return COMBINE(WideBits, WideBits);
+        return fold.operation == FOLD_SUM ? a + b : a * b;
+    case GE_DT_DOUBLE: {
+        Floats result = COMBINE(WideFloats, WideFloats, blend_wide, WideInts);
+        return is_extreme ? blend_wide((WideInts)((WideFloats)b != (WideFloats)b), b, result) : result;
+    }
+    case GE_DT_INT32: return COMBINE(Ints, Bits, blend, Ints);
+    case GE_DT_INT64: return COMBINE(WideInts, WideBits, blend_wide, WideInts);
+    default: return COMBINE(WideBits, WideBits, blend_wide, WideInts);
     }
 #undef COMBINE
 }
@@ -60,6 +69,23 @@ INLINE void store_some(void *to, Floats value, size_t count) {
         store(to, value);
     else
         store_first(to, value, count);
+}
+
+/* Up to a vector of `count` words, where that is only known at run time and mostly whole. */
+INLINE void store_part(void *to, Floats value, size_t count) {
+    if (count >= LANES)
+        store(to, value);
+    else
+        store_first(to, value, count);
+}
+
+/* Lane i is x[offsets[i]], where no offset reaches `span`. For near offsets this beats a gather instruction. */
+INLINE Floats pick_near(const Word *x, Ints offsets, size_t span) {
+    Ints lanes = offsets & (LANES - 1);
+    Floats picked = pick_lanes(load(x), lanes);
+    for (size_t at = LANES; at < span; at += LANES)
+        picked = blend(offsets >= (int32_t)at, pick_lanes(load(x + at), lanes), picked);
+    return picked;
 }
 
 INLINE Floats pad_with_identity(Fold fold, Floats value, size_t count) {
@@ -128,8 +154,5 @@ INLINE Floats fold_each(Fold fold, Floats *vectors) {
             }                                                                                                          \
             folded = fold_each(fold, totals);                                                                          \
         }                                                                                                              \
-        if ((is_padded) || present == group)                                                                           \
-            store((y) + first * words, folded);                                                                        \
-        else                                                                                                           \
-            store_first((y) + first * words, folded, present * words);                                                 \
+        store_part((y) + first * words, folded, (is_padded) ? LANES : present * words);                                \
     }

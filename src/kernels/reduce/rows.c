@@ -1,20 +1,18 @@
-/* Each pass covers a batch of rows before the next begins, so no row waits for its own statistics, and those are
- * computed a vector at a time. */
+/* Each pass covers all the rows before the next begins, so no row waits for its own statistics, and those are computed
+ * a vector at a time. */
 #include "kernels/reduce/rows.h"
 
 #include "kernels/math.h"
 #include "kernels/reduce/lanes.h"
 
-enum { BATCH_ROWS = 128 };
+static const Fold sum = {FOLD_SUM, GE_DT_FLOAT}, peak = {FOLD_PEAK, GE_DT_FLOAT};
 
-static const Fold sum = {FOLD_SUM, GE_DT_FLOAT}, peak = {FOLD_MAX, GE_DT_FLOAT};
-
-/* What a pass makes of an element x. */
+/* What a pass makes of an element x. From STORED_EXP on, that is also left in y. */
 typedef enum {
     PLAIN,      /* x */
     SQUARE,     /* (x - shift)^2 */
     EXP,        /* exp(x - shift) */
-    STORED_EXP, /* the same, also left in y */
+    STORED_EXP, /* the same */
     LOWERED,    /* x - shift - scale */
     SCALED,     /* x * scale */
     STANDARD,   /* (x - shift) * scale */
@@ -23,149 +21,175 @@ typedef enum {
 } Formula;
 
 typedef struct {
-    const float *x;
-    float *y;
-    size_t rows, width;
+    Rows rows;
     const float *shifts, *scales; /* one for each row, readable up to a whole vector */
     const float *gamma, *beta;
-} Batch;
+} Pass;
 
-INLINE Floats evaluate(Formula formula, Floats x, Floats shift, Floats scale, Floats gamma, Floats beta) {
+typedef struct {
+    Floats shift, scale, gamma, beta;
+} Operands;
+
+/* Cheaper than exp_floats, for x <= 0: 2^n goes straight into an exponent field, where n = -127 reads as zero. */
+INLINE Floats exp_of_nonpositive(Floats x) {
+    const Floats log2_e = splat(1.44269504f), rounder = splat(0x1.8p23f + 127);
+    x = at_least(x, splat(-88));
+    Floats biased = multiply_add(x, log2_e, rounder), fraction = multiply_add(x, log2_e, rounder - biased);
+    return POLYNOMIAL(fraction, 0.00132647272f, 0.00967151281f, 0.0555073374f, 0.240222421f, 0.693146978f, 1.0f) *
+           (Floats)((Bits)biased << 23);
+}
+
+INLINE Floats evaluate(Formula formula, Floats x, Operands o) {
     switch (formula) {
     case PLAIN: return x;
-    case SQUARE: return (x - shift) * (x - shift);
+    case SQUARE: return (x - o.shift) * (x - o.shift);
     case EXP:
-    case STORED_EXP: return exp_floats(x - shift);
-    case LOWERED: return x - shift - scale;
-    case SCALED: return x * scale;
-    case STANDARD: return (x - shift) * scale;
-    case WEIGHTED: return (x - shift) * scale * gamma;
-    default: return multiply_add((x - shift) * scale, gamma, beta);
+    case STORED_EXP: return exp_of_nonpositive(x - o.shift);
+    case LOWERED: return x - o.shift - o.scale;
+    case SCALED: return x * o.scale;
+    case STANDARD: return (x - o.shift) * o.scale;
+    case WEIGHTED: return (x - o.shift) * o.scale * o.gamma;
+    default: return multiply_add((x - o.shift) * o.scale, o.gamma, o.beta);
     }
 }
 
-INLINE Floats evaluate_part(Formula formula, const Batch *batch, size_t row, Floats shift, Floats scale, size_t at,
-                            size_t count) {
-    Floats gamma = formula >= WEIGHTED ? load_some(batch->gamma + at, count) : shift;
-    Floats beta = formula == AFFINE ? load_some(batch->beta + at, count) : shift;
-    Floats value = evaluate(formula, load_some(batch->x + row * batch->width + at, count), shift, scale, gamma, beta);
-    if (formula >= STORED_EXP) store_some(batch->y + row * batch->width + at, value, count);
+INLINE void prefetch(const Rows *rows, size_t stream, size_t at) {
+    __builtin_prefetch(
+        (const void *)(rows->upcoming[stream] + at * sizeof(float))); // NOLINT(performance-no-int-to-ptr)
+}
+
+/* `count` elements from `at` on. The passes that take longest share the prefetching. */
+INLINE Floats visit(Formula formula, const Rows *rows, Operands operands, size_t at, size_t count) {
+    bool is_exp = formula == EXP || formula == STORED_EXP;
+    if (is_exp || formula == SQUARE) prefetch(rows, 0, at);
+    if (is_exp || formula >= STANDARD) prefetch(rows, 1, at), prefetch(rows, 2, at);
+    Floats value = evaluate(formula, load_some(rows->x + at, count), operands);
+    if (formula >= STORED_EXP) store_some(rows->y + at, value, count);
     return value;
 }
 
-INLINE Floats term(Formula formula, const Batch *batch, size_t row, size_t at, size_t count) {
-    Floats shift = splat(formula == PLAIN ? 0 : batch->shifts[row]);
-    return evaluate_part(formula, batch, row, shift, shift, at, count);
+INLINE Floats term(Formula formula, const Pass *pass, size_t row, size_t column, size_t count) {
+    Operands operands = {splat(formula == PLAIN ? 0 : pass->shifts[row])};
+    return visit(formula, &pass->rows, operands, row * pass->rows.width + column, count);
 }
 
-INLINE void fold_batch(Fold fold, Formula formula, Batch batch, float *out_totals){
-    FOLD_ROWS(out_totals, true, fold, batch.rows, batch.width, term, formula, &batch)}
+INLINE void fold_pass(Fold fold, Formula formula, Pass pass, float *restrict out_totals){
+    FOLD_ROWS(out_totals, true, fold, pass.rows.count, pass.rows.width, term, formula, &pass)}
 
-/* Rows shorter than a vector are taken as one flat run, in which each lane picks its own row's statistics. */
-INLINE void map_narrow_batch(Formula formula, Batch batch) {
-    int32_t width = (int32_t)batch.width;
-    Floats gamma = formula >= WEIGHTED ? load_first(batch.gamma, batch.width) : splat(0);
-    Floats beta = formula == AFFINE ? load_first(batch.beta, batch.width) : splat(0);
+/* A map takes the rows as one flat run of whole vectors, because a masked store stalls the loads that follow it. Where
+ * rows are shorter than a vector, each lane picks its own row's operands. */
+INLINE void map_narrow_rows(Formula formula, Pass pass) {
+    size_t width = pass.rows.width, end = pass.rows.count * width;
+    Floats gamma = formula >= WEIGHTED ? load_first(pass.gamma, width) : splat(0);
+    Floats beta = formula == AFFINE ? load_first(pass.beta, width) : splat(0);
     float reciprocal = 1 / (float)width;
-    for (size_t at = 0; at < LANES * batch.width; at += LANES) {
-        Ints position = lane_numbers() + (int32_t)at;
+    for (size_t start = 0; start < MIN(LANES * width, end); start += LANES) {
+        Ints position = lane_numbers() + (int32_t)start;
         Ints row = __builtin_convertvector((__builtin_convertvector(position, Floats) + 0.5f) * reciprocal, Ints);
-        Floats own_gamma = pick_lanes(gamma, position - row * width),
-               own_beta = pick_lanes(beta, position - row * width);
-        for (size_t first = 0, from = at; from < batch.rows * batch.width;
-             first += LANES, from += LANES * batch.width) {
-            size_t count = MIN(LANES, batch.rows * batch.width - from);
-            Floats shift = pick_lanes(load(batch.shifts + first), row);
-            Floats scale = pick_lanes(load(batch.scales + first), row);
-            Floats x = count == LANES ? load(batch.x + from) : load_first(batch.x + from, count);
-            Floats value = evaluate(formula, x, shift, scale, own_gamma, own_beta);
-            if (count == LANES)
-                store(batch.y + from, value);
+        Ints column = position - row * (int32_t)width;
+        Operands operands = {.gamma = pick_lanes(gamma, column), .beta = pick_lanes(beta, column)};
+        for (size_t first = 0, at = start; at < end; first += LANES, at += LANES * width) {
+            operands.shift = pick_lanes(load(pass.shifts + first), row);
+            operands.scale = pick_lanes(load(pass.scales + first), row);
+            if (at + LANES <= end)
+                visit(formula, &pass.rows, operands, at, LANES);
             else
-                store_first(batch.y + from, value, count);
+                visit(formula, &pass.rows, operands, at, end - at);
         }
     }
 }
 
-INLINE void map_batch(Formula formula, Batch batch) {
-    if (batch.width < LANES) {
-        map_narrow_batch(formula, batch);
-        return;
-    }
-    for (size_t row = 0; row < batch.rows; row++) {
-        Floats shift = splat(batch.shifts[row]), scale = splat(batch.scales[row]);
-        size_t at = 0;
-        _Pragma("GCC unroll 4") for (; at + LANES <= batch.width; at += LANES)
-            evaluate_part(formula, &batch, row, shift, scale, at, LANES);
-        if (at < batch.width) evaluate_part(formula, &batch, row, shift, scale, at, batch.width - at);
-    }
+INLINE void load_weights(Formula formula, const float *gamma, const float *beta, size_t at, Operands *operands) {
+    if (formula >= WEIGHTED) operands->gamma = load(gamma + at);
+    if (formula == AFFINE) operands->beta = load(beta + at);
 }
 
-static Batch batch_at(const float *x, float *y, size_t first, size_t rows, size_t width) {
-    return (Batch){x + first * width, y + first * width, MIN(BATCH_ROWS, rows - first), width};
+/* The end of a row of weights, and then its start. */
+INLINE void join_ends(const float *weights, size_t width, float *out_seam) {
+    store(out_seam, load(weights + width - LANES));
+    store(out_seam + LANES, load(weights));
 }
 
-static void find_peaks(const Batch *batch, float *out_peaks) { fold_batch(peak, PLAIN, *batch, out_peaks); }
-static void find_sums(const Batch *batch, float *out_sums) { fold_batch(sum, PLAIN, *batch, out_sums); }
-
-static void softmax(const float *x, float *y, size_t rows, size_t width) {
-    float peaks[BATCH_ROWS], sums[BATCH_ROWS];
-    for (size_t first = 0; first < rows; first += BATCH_ROWS) {
-        Batch batch = batch_at(x, y, first, rows, width);
-        batch.shifts = batch.scales = peaks;
-        find_peaks(&batch, peaks);
-        if (width < LANES)
-            map_narrow_batch(STORED_EXP, batch);
-        else
-            fold_batch(sum, STORED_EXP, batch, sums);
-        batch.x = batch.y;
-        if (width < LANES) find_sums(&batch, sums);
-        for (size_t row = 0; row < batch.rows; row += LANES) store(sums + row, 1 / load(sums + row));
-        batch.scales = sums;
-        map_batch(SCALED, batch);
-    }
-}
-
-static void log_softmax(const float *x, float *y, size_t rows, size_t width) {
-    float peaks[BATCH_ROWS], sums[BATCH_ROWS];
-    for (size_t first = 0; first < rows; first += BATCH_ROWS) {
-        Batch batch = batch_at(x, y, first, rows, width);
-        batch.shifts = peaks;
-        batch.scales = sums;
-        find_peaks(&batch, peaks);
-        fold_batch(sum, EXP, batch, sums);
-        for (size_t row = 0; row < batch.rows; row += LANES)
-            store(sums + row, log_floats(at_least(load(sums + row), splat(1))));
-        map_batch(LOWERED, batch);
-    }
-}
-
-static void normalize(const Normalization *how, const float *x, float *y, float *means, float *variances, size_t rows,
-                      size_t width) {
-    float shifts[BATCH_ROWS], scales[BATCH_ROWS];
-    for (size_t first = 0; first < rows; first += BATCH_ROWS) {
-        Batch batch = batch_at(x, y, first, rows, width);
-        batch.shifts = shifts;
-        batch.scales = scales;
-        batch.gamma = how->gamma;
-        batch.beta = how->beta;
-        if (how->is_centered) find_sums(&batch, shifts);
-        for (size_t row = 0; row < batch.rows; row += LANES)
-            store(shifts + row, how->is_centered ? load(shifts + row) / (float)width : splat(0));
-        fold_batch(sum, SQUARE, batch, scales);
-        for (size_t row = 0; row < batch.rows; row += LANES) {
-            Floats variance = load(scales + row) / (float)width;
-            store(scales + row, 1 / square_root(variance + how->epsilon));
-            store_first(means + first + row, load(shifts + row), MIN(LANES, batch.rows - row));
-            store_first(variances + first + row, variance, MIN(LANES, batch.rows - row));
+INLINE void map_wide_rows(Formula formula, Pass pass) {
+    size_t width = pass.rows.width, at = 0;
+    float gamma_seam[2 * LANES], beta_seam[2 * LANES];
+    if (formula >= WEIGHTED) join_ends(pass.gamma, width, gamma_seam);
+    if (formula == AFFINE) join_ends(pass.beta, width, beta_seam);
+    for (size_t row = 0, start = 0; row < pass.rows.count; row++, start += width) {
+        Operands operands = {splat(pass.shifts[row]), splat(pass.scales[row])};
+        for (; at + LANES <= start + width; at += LANES) {
+            load_weights(formula, pass.gamma, pass.beta, at - start, &operands);
+            visit(formula, &pass.rows, operands, at, LANES);
         }
-        if (how->beta)
-            map_batch(AFFINE, batch);
-        else if (how->gamma)
-            map_batch(WEIGHTED, batch);
-        else
-            map_batch(STANDARD, batch);
+        size_t rest = start + width - at;
+        if (!rest) continue;
+        load_weights(formula, gamma_seam, beta_seam, LANES - rest, &operands);
+        if (row + 1 == pass.rows.count) {
+            visit(formula, &pass.rows, operands, at, rest);
+            return;
+        }
+        Ints is_own = lane_numbers() < (int32_t)rest;
+        operands.shift = blend(is_own, operands.shift, splat(pass.shifts[row + 1]));
+        operands.scale = blend(is_own, operands.scale, splat(pass.scales[row + 1]));
+        visit(formula, &pass.rows, operands, at, LANES);
+        at += LANES;
     }
+}
+
+INLINE void map_pass(Formula formula, Pass pass) {
+    if (pass.rows.width < LANES)
+        map_narrow_rows(formula, pass);
+    else
+        map_wide_rows(formula, pass);
+}
+
+static void find_peaks(const Rows *rows, float *out_peaks) { fold_pass(peak, PLAIN, (Pass){*rows}, out_peaks); }
+static void find_sums(const Rows *rows, float *out_sums) { fold_pass(sum, PLAIN, (Pass){*rows}, out_sums); }
+
+static void softmax(const Rows *rows) {
+    float peaks[MOST_ROWS], sums[MOST_ROWS];
+    Rows powers = *rows;
+    powers.x = rows->y;
+    find_peaks(rows, peaks);
+    if (rows->width % LANES && rows->width < 32 * LANES) {
+        map_pass(STORED_EXP, (Pass){*rows, peaks, peaks});
+        find_sums(&powers, sums);
+    } else {
+        fold_pass(sum, STORED_EXP, (Pass){*rows, peaks}, sums);
+    }
+    for (size_t row = 0; row < rows->count; row += LANES) store(sums + row, 1 / load(sums + row));
+    map_pass(SCALED, (Pass){powers, peaks, sums});
+}
+
+static void log_softmax(const Rows *rows) {
+    float peaks[MOST_ROWS], sums[MOST_ROWS];
+    find_peaks(rows, peaks);
+    fold_pass(sum, EXP, (Pass){*rows, peaks}, sums);
+    /* Only the padding is below 1, and would take the logarithm's slow path. */
+    for (size_t row = 0; row < rows->count; row += LANES)
+        store(sums + row, log_floats(at_least(load(sums + row), splat(1))));
+    map_pass(LOWERED, (Pass){*rows, peaks, sums});
+}
+
+static void normalize(const Rows *rows, const Normalization *how, float *out_means, float *out_variances) {
+    float means[MOST_ROWS], scales[MOST_ROWS], width = (float)rows->width;
+    Pass pass = {*rows, means, scales, how->gamma, how->beta};
+    if (how->is_centered) find_sums(rows, means);
+    for (size_t row = 0; row < rows->count; row += LANES)
+        store(means + row, how->is_centered ? load(means + row) / width : splat(0));
+    fold_pass(sum, SQUARE, pass, scales);
+    for (size_t row = 0; row < rows->count; row += LANES) {
+        Floats variance = load(scales + row) / width;
+        store(scales + row, 1 / square_root(variance + how->epsilon));
+        store_part(out_means + row, load(means + row), rows->count - row);
+        store_part(out_variances + row, variance, rows->count - row);
+    }
+    if (how->beta)
+        map_pass(AFFINE, pass);
+    else if (how->gamma)
+        map_pass(WEIGHTED, pass);
+    else
+        map_pass(STANDARD, pass);
 }
 
 const RowKernels KERNEL_TABLE(row_kernels) = {softmax, log_softmax, normalize};

@@ -1,7 +1,19 @@
-/* Softmax and normalisation of dense float32 rows. The result may take the place of the input. */
+/* Softmax and normalisation of dense float32 rows. */
 #pragma once
 
 #include "kernels/dispatch.h"
+
+enum { MOST_ROWS = 256, UPCOMING_STREAMS = 3 };
+
+typedef struct {
+    const float *x;
+    float *y; /* may be x */
+    size_t count, width;
+
+    /* Addresses of as many elements that the caller needs next. They are prefetched beside the arithmetic, which
+     * otherwise leaves the memory idle. */
+    uintptr_t upcoming[UPCOMING_STREAMS];
+} Rows;
 
 typedef struct {
     const float *gamma, *beta; /* one for each column, or NULL; no beta without gamma */
@@ -9,11 +21,11 @@ typedef struct {
     bool is_centered; /* else the mean counts as zero, as in RMSNorm */
 } Normalization;
 
+/* Each takes up to MOST_ROWS rows. */
 typedef struct {
-    void (*softmax)(const float *x, float *y, size_t rows, size_t width);
-    void (*log_softmax)(const float *x, float *y, size_t rows, size_t width);
-    void (*normalize)(const Normalization *how, const float *x, float *y, float *means, float *variances, size_t rows,
-                      size_t width);
+    void (*softmax)(const Rows *rows);
+    void (*log_softmax)(const Rows *rows);
+    void (*normalize)(const Rows *rows, const Normalization *how, float *out_means, float *out_variances);
 } RowKernels;
 
 DECLARE_KERNELS(RowKernels, row_kernels)

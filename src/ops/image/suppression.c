@@ -103,10 +103,16 @@ static void select_boxes(const GEContext *context, const SuppressionTiling *t, s
     float lowest_score = read_threshold(context, SCORE_THRESHOLD);
     Ranked *order = GEContextGetScratch(context);
     float *kept = (float *)((char *)order + rank_scratch_bytes(t->boxes));
-    Ranking ranking = {GE_DT_FLOAT, t->boxes, t->boxes, true, input(context, SCORE_THRESHOLD) ? &lowest_score : NULL};
-    size_t candidates = t->rankers->rank(&ranking, scores, order), count = 0;
+    Ranking ranking = {GE_DT_FLOAT, t->boxes, 0, true, input(context, SCORE_THRESHOLD) ? &lowest_score : NULL};
     int32_t *selection = selection_of(context, t, list);
-    for (size_t i = 0; i < candidates && count < most; i++) {
+    size_t ranked = 0, count = 0;
+    for (size_t i = 0; count < most; i++) {
+        /* Usually the best few are enough, so the rest are sorted only when those run out. */
+        if (i == ranking.wanted && i < t->boxes) {
+            ranking.wanted = MIN(i ? 8 * i : 2 * most, t->boxes);
+            ranked = t->rankers->rank(&ranking, scores, order);
+        }
+        if (i == ranked) break;
         float box[BOX_VALUES];
         read_box(t, boxes + order[i].index * 4, box);
         if (t->searches->overlaps(box, kept, count, most, overlap)) continue;

@@ -55,8 +55,9 @@ Range window_cells(const Window *window, int64_t index, int64_t low, int64_t hig
     int64_t start = index * window->stride - window->before;
     size_t size = (size_t)window->size, dilation = (size_t)window->dilation;
     if (start >= low && start + extent_of(window) <= high) return (Range){0, size};
-    size_t skipped = divide_up((size_t)MAX(low - start, 0), dilation);
-    size_t end = MIN(size, divide_up((size_t)MAX(high - start, 0), dilation));
+    size_t skipped = (size_t)MAX(low - start, 0), end = (size_t)MAX(high - start, 0);
+    if (dilation > 1) skipped = divide_up(skipped, dilation), end = divide_up(end, dilation);
+    end = MIN(end, size);
     return skipped < end ? (Range){skipped, end} : (Range){0};
 }
 

@@ -22,13 +22,13 @@ static GEStatus tile_normalize(GEContext *context) {
     return GEContextSetTilingData(context, &tiling, sizeof tiling);
 }
 
-static void normalize_rows(const GEContext *context, const float *x, float *y, size_t first_row, size_t rows) {
+static void normalize_rows(const GEContext *context, const Rows *rows, size_t first_row) {
     const NormalizeTiling *tiling = GEContextGetTilingData(context);
     Normalization how = tiling->how;
     how.gamma = GEContextGetInputData(context, 1);
     how.beta = GEContextGetInputData(context, 2);
     float *means = GEContextGetOutputData(context, 1), *variances = GEContextGetOutputData(context, 2);
-    tiling->plan.kernels->normalize(&how, x, y, means + first_row, variances + first_row, rows, tiling->plan.width);
+    tiling->plan.kernels->normalize(rows, &how, means + first_row, variances + first_row);
 }
 
 static GEStatus run_normalize(GEContext *context, size_t block) {

@@ -16,7 +16,7 @@ typedef struct {
 /* The rows of input 0 run from `axis` on. Sets the number of blocks. */
 RowPlan plan_rows(GEContext *context, int axis, double nanoseconds_per_element);
 
-typedef void RowFunction(const GEContext *context, const float *x, float *y, size_t first_row, size_t rows);
+typedef void RowFunction(const GEContext *context, const Rows *rows, size_t first_row);
 GEStatus run_rows(const GEContext *context, const RowPlan *plan, size_t block, RowFunction *function);
 
 /* The axis from which on `axes` make rows that the kernels take, or -1. */

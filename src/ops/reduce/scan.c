@@ -4,11 +4,11 @@
 
 enum { TILE_WORDS = 1024 };
 
-/* x is [outer, length, inner], with `inner` in words. An item is a tile of `inner` for one index of `outer`. */
+/* x is [outer, length, inner], with `inner` in words. An item is a tile of `inner` for a batch of `outer`. */
 typedef struct {
     const FoldKernels *kernels;
     Fold fold;
-    size_t length, inner, tiles;
+    size_t outer, length, inner, batch, tiles;
     bool is_exclusive, is_reversed;
     Split split;
 } ScanTiling;
@@ -18,13 +18,16 @@ static GEStatus tile_scan(GEContext *context) {
     int axis = (int)GEContextGetInt(context, "axis");
     ScanTiling t = {fold_kernels(isa_of(context)),
                     {(FoldOperation)GEContextGetInt(context, "operation"), x->dtype},
+                    shape_product(x->shape, 0, axis),
                     (size_t)x->shape->dims[axis],
                     shape_product(x->shape, axis + 1, x->shape->rank) * element_words(x->dtype),
                     .is_exclusive = GEContextGetBool(context, "exclusive"),
                     .is_reversed = GEContextGetBool(context, "reverse")};
     t.tiles = divide_up(t.inner, TILE_WORDS);
-    double nanoseconds = 5 + 0.1 * (double)(t.length * MIN(t.inner, TILE_WORDS));
-    t.split = split_work(context, shape_product(x->shape, 0, axis) * t.tiles, nanoseconds, 1);
+    t.batch = divide_up(TILE_WORDS, t.length * t.inner);
+    double nanoseconds =
+        (double)(t.batch * t.length) * MIN(1 + 0.1 * (double)t.inner, 0.2 * (double)MIN(t.inner, TILE_WORDS));
+    t.split = split_work(context, divide_up(t.outer, t.batch) * t.tiles, nanoseconds, 1);
     GEContextSetBlockDim(context, split_blocks(t.split));
     return GEContextSetTilingData(context, &t, sizeof t);
 }
@@ -33,15 +36,17 @@ static GEStatus run_scan(GEContext *context, size_t block) {
     const ScanTiling *t = GEContextGetTilingData(context);
     Range items = split_range(t->split, block);
     for (size_t item = items.start; item < items.end; item++) {
-        size_t column = item % t->tiles * TILE_WORDS, start = item / t->tiles * t->length * t->inner + column;
+        size_t column = item % t->tiles * TILE_WORDS, outer = item / t->tiles * t->batch;
+        size_t step = t->length * t->inner, start = outer * step + column;
         const Word *x = (const Word *)GEContextGetInputData(context, 0) + start;
         Word *y = (Word *)GEContextGetOutputData(context, 0) + start;
-        Lines lines = {t->length, t->inner, MIN(TILE_WORDS, t->inner - column), 1};
+        Lines lines = {t->length, t->inner, MIN(TILE_WORDS, t->inner - column), MIN(t->batch, t->outer - outer),
+                       step,      step};
         if (t->is_exclusive) {
             /* The identity comes first, and the rest is the inclusive scan of all but the last line. */
             lines.count--;
             t->kernels->lines(t->fold, x, y + (t->is_reversed ? lines.count * t->inner : 0),
-                              &(Lines){.width = lines.width, .repeats = 1});
+                              &(Lines){.width = lines.width, .repeats = lines.repeats, .y_step = step});
             x += t->is_reversed ? t->inner : 0;
             y += t->is_reversed ? 0 : t->inner;
         }

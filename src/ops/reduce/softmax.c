@@ -8,9 +8,9 @@ static GEStatus tile_softmax(GEContext *context) {
     return GEContextSetTilingData(context, &plan, sizeof plan);
 }
 
-static void softmax_rows(const GEContext *context, const float *x, float *y, size_t first_row, size_t rows) {
+static void softmax_rows(const GEContext *context, const Rows *rows, size_t first_row) {
     const RowPlan *plan = GEContextGetTilingData(context);
-    (GEContextGetTilingKey(context) ? plan->kernels->log_softmax : plan->kernels->softmax)(x, y, rows, plan->width);
+    (GEContextGetTilingKey(context) ? plan->kernels->log_softmax : plan->kernels->softmax)(rows);
 }
 
 static GEStatus run_softmax(GEContext *context, size_t block) {
