@@ -90,6 +90,21 @@ static float *packed_y_gradient(const FilterGradientCall *call, const ConvBlock 
     return (float *)((char *)call->scratch + conv_offset_bytes(block->end_pixel - block->first_pixel, lists));
 }
 
+/* The tile runs faster through evenly spaced pixels than through a list. So if the region's pixels come in whole lines,
+ * this lists only the first of each, and returns their length. It also counts the rows of y from the block's first. */
+static size_t merge_pixels(const Region *region) {
+    const ConvBlock *block = region->block;
+    size_t width = (size_t)region->conv->axes[CONV_WIDTH].output;
+    bool has_whole_lines = block->first_pixel % width == 0 && block->end_pixel % width == 0;
+    bool is_within_line = block->first_pixel / width == (block->end_pixel - 1) / width;
+    size_t length = has_whole_lines || is_within_line ? (size_t)region->spans[CONV_WIDTH].count : 1;
+    for (size_t line = 0; line * length < region->pixels; line++) {
+        region->x_offsets[line] = region->x_offsets[line * length];
+        region->y_offsets[line] = region->y_offsets[line * length] - block->first_pixel;
+    }
+    return length;
+}
+
 static void add_region_gradient(const Region *region, const void *argument) {
     const FilterGradientCall *call = argument;
     const Conv *conv = region->conv;
@@ -104,16 +119,16 @@ static void add_region_gradient(const Region *region, const void *argument) {
             filter_rows[rows] = row * channels;
         }
     }
-    for (size_t i = 0; i < region->pixels; i++) region->y_offsets[i] -= block->first_pixel;
-
+    size_t depth = merge_pixels(region), step = (size_t)region->spans[CONV_WIDTH].input_step * conv_x_channels(conv);
     gemm_multiply(&(Gemm){
         .rows = rows,
         .columns = block->end_column - block->first_column,
-        .depth = 1,
+        .depth = depth,
         .a = call->x + first_input(conv, block),
+        .a_depth_stride = step,
         .row_offsets = x_rows,
         .tap_offsets = region->x_offsets,
-        .taps = region->pixels,
+        .taps = region->pixels / depth,
         .b = packed_y_gradient(call, block),
         .packed_depth = block->end_pixel - block->first_pixel,
         .c = call->filter_gradient + first_output(conv, block),

@@ -4,31 +4,44 @@
 
 /* Walks the packed rows in the order of the source's depth. */
 typedef struct {
-    size_t at, tap, taps, tap_stride, width;
+    size_t k, tap, taps, tap_rows;
 } RowWalk;
 
 INLINE size_t next_row(RowWalk *walk) {
-    size_t row = walk->at + walk->tap * walk->tap_stride;
-    if (++walk->tap == walk->taps) walk->tap = 0, walk->at += walk->width;
+    size_t row = walk->k + walk->tap * walk->tap_rows;
+    if (++walk->tap == walk->taps) walk->tap = 0, walk->k++;
     return row;
+}
+
+INLINE size_t panel_width(const GemmPacking *packing, size_t column) {
+    return MIN(round_up(packing->columns - column, LANES), PANEL_COLUMNS);
 }
 
 INLINE Floats scale_at(const GemmPacking *packing, size_t column, size_t count) {
     return packing->scale ? load_up_to(packing->scale + column, count) : splat(1);
 }
 
-static void copy_panel(const GemmPacking *packing, size_t column, size_t columns, RowWalk walk, float *panel) {
-    for (size_t k = 0; k < packing->depth; k++) {
-        const float *from = packing->source + k * packing->depth_stride + column;
-        float *to = panel + next_row(&walk);
-        for (size_t j = 0; j < columns; j += LANES) {
-            size_t lanes = MIN(columns - j, LANES);
-            store(to + j, load_up_to(from + j, lanes) * scale_at(packing, column + j, lanes));
+/* Row by row across all the panels, so that the source is read in order. */
+static void copy_rows(GemmPacking packing, RowWalk walk, float *packed) {
+    size_t whole = packing.columns / PANEL_COLUMNS * PANEL_COLUMNS, last_width = panel_width(&packing, whole);
+    for (size_t k = 0; k < packing.depth; k++) {
+        const float *from = packing.source + k * packing.depth_stride;
+        size_t row = next_row(&walk);
+        for (size_t column = 0; column < whole; column += PANEL_COLUMNS) {
+            float *to = packed + column * packing.depth + row * PANEL_COLUMNS;
+            EACH (v, PANEL_VECTORS)
+                store(to + v * LANES, load(from + column + v * LANES) * scale_at(&packing, column + v * LANES, LANES));
+        }
+        float *to = packed + whole * packing.depth + row * last_width;
+        for (size_t column = whole; column < packing.columns; column += LANES, to += LANES) {
+            size_t lanes = MIN(packing.columns - column, LANES);
+            store(to, load_up_to(from + column, lanes) * scale_at(&packing, column, lanes));
         }
     }
 }
 
-static void transpose_strip(const GemmPacking *packing, size_t column, size_t columns, RowWalk walk, float *strip) {
+static void transpose_strip(const GemmPacking *packing, size_t column, size_t columns, RowWalk walk, size_t width,
+                            float *strip) {
     Floats scale = scale_at(packing, column, columns);
     size_t stride = packing->column_stride;
     for (size_t k = 0; k < packing->depth; k += LANES) {
@@ -40,32 +53,32 @@ static void transpose_strip(const GemmPacking *packing, size_t column, size_t co
         transpose_square((char *)turned, VECTOR_BYTES, (const char *)square, VECTOR_BYTES, sizeof(float));
         UNROLL
         for (size_t i = 0; i < LANES; i++)
-            if (i < left) store(strip + next_row(&walk), turned[i] * scale);
+            if (i < left) store(strip + next_row(&walk) * width, turned[i] * scale);
     }
 }
 
-static void gather_strip(const GemmPacking *packing, size_t column, size_t columns, RowWalk walk, float *strip) {
+static void gather_strip(const GemmPacking *packing, size_t column, size_t columns, RowWalk walk, size_t width,
+                         float *strip) {
     Floats scale = scale_at(packing, column, columns);
     for (size_t k = 0; k < packing->depth; k++) {
         const float *from = packing->source + k * packing->depth_stride + column * packing->column_stride;
         Floats row = {0};
         for (size_t i = 0; i < columns; i++) row[i] = from[i * packing->column_stride];
-        store(strip + next_row(&walk), row * scale);
+        store(strip + next_row(&walk) * width, row * scale);
     }
 }
 
 void gemm_pack(const GemmPacking *packing, float *packed) {
     size_t taps = MAX(packing->taps, 1);
-    for (size_t column = 0; column < packing->columns; column += PANEL_COLUMNS) {
-        size_t columns = MIN(packing->columns - column, PANEL_COLUMNS), width = round_up(columns, LANES);
-        RowWalk walk = {.taps = taps, .tap_stride = packing->depth / taps * width, .width = width};
-        float *panel = packed + column * packing->depth;
-        if (packing->column_stride == 1) {
-            copy_panel(packing, column, columns, walk, panel);
-            continue;
-        }
-        for (size_t j = 0; j < columns; j += LANES)
-            (packing->depth_stride == 1 ? transpose_strip : gather_strip)(packing, column + j, MIN(columns - j, LANES),
-                                                                          walk, panel + j);
+    RowWalk walk = {.taps = taps, .tap_rows = packing->depth / taps};
+    if (packing->column_stride == 1) {
+        copy_rows(*packing, walk, packed);
+        return;
+    }
+    for (size_t column = 0; column < packing->columns; column += LANES) {
+        size_t panel = column / PANEL_COLUMNS * PANEL_COLUMNS, columns = MIN(packing->columns - column, LANES);
+        (packing->depth_stride == 1 ? transpose_strip : gather_strip)(packing, column, columns, walk,
+                                                                      panel_width(packing, panel),
+                                                                      packed + panel * packing->depth + column - panel);
     }
 }

@@ -16,8 +16,13 @@ typedef struct {
     Grid grid;
 } GradientTiling;
 
-GEValue *add_filter_gradient(GEContext *context, const Conv *conv, GEValue *x, GEValue *y_gradient) {
-    return GEContextAddOp(context, "_ConvFilterGradient", GE_VALUES(x, y_gradient), GE_ATTRS(CONVS_ATTR(conv, 1)));
+GEValue *add_filter_gradient(GEContext *context, Conv conv, GEValue *x, GEValue *y_gradient) {
+    if (conv_is_pointwise(&conv)) { /* the pixels are one long line */
+        int64_t pixels = (int64_t)conv_pixels(&conv);
+        conv.batch = 1;
+        for (int i = 0; i < CONV_AXES; i++) conv.axes[i].input = conv.axes[i].output = i == CONV_WIDTH ? pixels : 1;
+    }
+    return GEContextAddOp(context, "_ConvFilterGradient", GE_VALUES(x, y_gradient), GE_ATTRS(CONVS_ATTR(&conv, 1)));
 }
 
 static size_t filter_floats(const Conv *conv) { return conv_depth(conv) * conv_y_channels(conv); }
@@ -28,12 +33,17 @@ static GEStatus infer_gradient(GEContext *context) {
     return GE_SUCCESS;
 }
 
+static size_t in_whole_lines(const Conv *conv, size_t pixels) {
+    size_t width = (size_t)conv->axes[CONV_WIDTH].output;
+    return width <= 2 * SLICE_PIXELS ? round_up(pixels, width) : pixels;
+}
+
 static Split plan_runs(const Conv *conv) {
     size_t pixels = conv_pixels(conv), floats = filter_floats(conv), runs = 1;
     while (runs < MAX_RUNS && 2 * runs * floats <= PARTIAL_FLOATS &&
            pixels / (2 * runs) >= MAX(RUN_MULTIPLIES / floats, SLICE_PIXELS / 2))
         runs *= 2;
-    return (Split){pixels, divide_up(pixels, runs)};
+    return (Split){pixels, in_whole_lines(conv, divide_up(pixels, runs))};
 }
 
 static GEStatus tile_gradient(GEContext *context) {
@@ -42,7 +52,7 @@ static GEStatus tile_gradient(GEContext *context) {
     const Conv *conv = &tiling.conv;
     tiling.runs = plan_runs(conv);
     size_t runs = split_blocks(tiling.runs), pixels = tiling.runs.per_block, columns = conv_columns(conv);
-    tiling.slice_pixels = divide_up(pixels, divide_up(pixels, SLICE_PIXELS));
+    tiling.slice_pixels = in_whole_lines(conv, divide_up(pixels, divide_up(pixels, SLICE_PIXELS)));
 
     double waste = (double)round_up(columns, kernels->lanes) / (double)columns;
     GridCosts costs = {

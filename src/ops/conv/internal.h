@@ -67,4 +67,4 @@ bool pays_to_chain(const GEContext *context, Layer *layer, const Conv *next);
 /* ---- _ConvFilterGradient ---- */
 
 /* The result is [tap][input][output channel], as a matrix. */
-GEValue *add_filter_gradient(GEContext *context, const Conv *conv, GEValue *x, GEValue *y_gradient);
+GEValue *add_filter_gradient(GEContext *context, Conv conv, GEValue *x, GEValue *y_gradient);

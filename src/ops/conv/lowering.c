@@ -282,6 +282,6 @@ GEStatus lower_filter_gradient(GEContext *context, const ConvSettings *settings,
     x = add_repeated_channels(context, &conv, add_channels_last(context, settings, x));
     conv.lane_group = choose_lane_group(context, &conv) == 1;
     *out_gradient = add_reshape(
-        context, add_filter_gradient(context, &conv, x, add_channels_last(context, settings, y_gradient)), &shape);
+        context, add_filter_gradient(context, conv, x, add_channels_last(context, settings, y_gradient)), &shape);
     return context->ir->status;
 }
