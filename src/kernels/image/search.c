@@ -42,21 +42,27 @@ static void find_maxima(GEDataType dtype, const Cells *cells, const Word *x, con
     }
 }
 
+/* Absent boxes load as empty ones, which overlap nothing. */
+INLINE bool overlaps_some(const Floats *box, const float *boxes, size_t count, size_t pitch, float threshold) {
+    Floats other[BOX_VALUES];
+    UNROLL
+    for (size_t i = 0; i < BOX_AREA; i++) other[i] = load_some(boxes + i * pitch, count);
+    Floats height = at_most(other[BOX_BOTTOM], box[BOX_BOTTOM]) - at_least(other[BOX_TOP], box[BOX_TOP]);
+    Floats width = at_most(other[BOX_RIGHT], box[BOX_RIGHT]) - at_least(other[BOX_LEFT], box[BOX_LEFT]);
+    Floats shared = at_least(height, splat(0)) * width;
+    Floats both = load_some(boxes + BOX_AREA * pitch, count) + box[BOX_AREA] - shared;
+    /* The quotient decides, but is only worth computing where a rough product comes near. */
+    return any_lane(shared > both * (0.99f * threshold)) && any_lane((shared > 0) & (shared / both > threshold));
+}
+
 static bool overlaps(const float *box, const float *boxes, size_t count, size_t pitch, float threshold) {
-    for (size_t at = 0; at < count; at += LANES) {
-        /* Absent boxes load as empty ones, which overlap nothing. */
-        Floats other[BOX_VALUES];
-        UNROLL
-        for (size_t i = 0; i < BOX_VALUES; i++) other[i] = load_first(boxes + i * pitch + at, MIN(LANES, count - at));
-        Floats height =
-            at_most(other[BOX_BOTTOM], splat(box[BOX_BOTTOM])) - at_least(other[BOX_TOP], splat(box[BOX_TOP]));
-        Floats width =
-            at_most(other[BOX_RIGHT], splat(box[BOX_RIGHT])) - at_least(other[BOX_LEFT], splat(box[BOX_LEFT]));
-        Floats shared = height * width;
-        if (any_lane((height > 0) & (width > 0) & (shared / (other[BOX_AREA] + box[BOX_AREA] - shared) > threshold)))
-            return true;
-    }
-    return false;
+    Floats own[BOX_VALUES];
+    UNROLL
+    for (size_t i = 0; i < BOX_VALUES; i++) own[i] = splat(box[i]);
+    size_t at = 0;
+    for (; at + LANES <= count; at += LANES)
+        if (overlaps_some(own, boxes + at, LANES, pitch, threshold)) return true;
+    return at < count && overlaps_some(own, boxes + at, count - at, pitch, threshold);
 }
 
 const SearchKernels KERNEL_TABLE(search_kernels) = {find_maxima, overlaps};

@@ -15,9 +15,13 @@ typedef struct {
     const float *floor; /* if set, only the float32 elements above it take part, so no NaN */
 } Ranking;
 
-enum { FEWEST_PENDING = 16 };
+/* The candidates that gather before they are sorted. */
+static inline size_t rank_room(size_t wanted) { return MAX(3 * wanted, 24); }
 
-static inline size_t rank_scratch_bytes(size_t wanted) { return 4 * MAX(wanted, FEWEST_PENDING) * sizeof(Ranked); }
+/* Twice the candidates, which may overshoot their room by a vector. */
+static inline size_t rank_scratch_bytes(const Ranking *ranking) {
+    return 2 * (MIN(rank_room(ranking->wanted), ranking->count) + CACHE_LINE / sizeof(float)) * sizeof(Ranked);
+}
 
 typedef struct {
     /* Leaves the best at the start of the scratch, and returns their number. */

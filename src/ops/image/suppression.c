@@ -15,6 +15,7 @@ typedef struct {
     size_t most;                  /* that one list can give */
     float offset;
     bool has_centers;
+    size_t rank_bytes; /* of the scratch; the kept boxes follow */
     Split split;
 } SuppressionTiling;
 
@@ -61,6 +62,8 @@ static GEStatus infer_suppression(GEContext *context) {
     return GE_SUCCESS;
 }
 
+static size_t kept_pitch(const SuppressionTiling *t) { return round_up(t->most, CACHE_LINE / sizeof(float)); }
+
 static GEStatus tile_suppression(GEContext *context) {
     SuppressionTiling t;
     TRY(measure(context, &t));
@@ -68,10 +71,11 @@ static GEStatus tile_suppression(GEContext *context) {
     t.searches = search_kernels(isa_of(context));
     t.offset = (float)GEContextGetInt(context, "offset");
     t.has_centers = GEContextGetInt(context, "center_point_box");
+    t.rank_bytes = round_up(rank_scratch_bytes(&(Ranking){GE_DT_FLOAT, t.boxes, t.boxes}), CACHE_LINE);
     t.split = split_work(context, t.lists, 50 + 10 * (double)t.boxes, 1);
     GEContextSetBlockDim(context, split_blocks(t.split));
     GEContextSetWorkspaceSize(context, t.lists * (1 + t.most) * sizeof(int32_t));
-    GEContextSetScratchSize(context, rank_scratch_bytes(t.boxes) + BOX_VALUES * t.most * sizeof(float));
+    GEContextSetScratchSize(context, t.rank_bytes + BOX_VALUES * kept_pitch(&t) * sizeof(float));
     TRY(GEContextAddStage(context, 1));
     return GEContextSetTilingData(context, &t, sizeof t);
 }
@@ -102,21 +106,21 @@ static void select_boxes(const GEContext *context, const SuppressionTiling *t, s
                               GEContextGetInputData(context, MAX_OUTPUT_SIZE), t->most);
     float lowest_score = read_threshold(context, SCORE_THRESHOLD);
     Ranked *order = GEContextGetScratch(context);
-    float *kept = (float *)((char *)order + rank_scratch_bytes(t->boxes));
+    float *kept = (float *)((char *)order + t->rank_bytes);
     Ranking ranking = {GE_DT_FLOAT, t->boxes, 0, true, input(context, SCORE_THRESHOLD) ? &lowest_score : NULL};
     int32_t *selection = selection_of(context, t, list);
     size_t ranked = 0, count = 0;
     for (size_t i = 0; count < most; i++) {
         /* Usually the best few are enough, so the rest are sorted only when those run out. */
         if (i == ranking.wanted && i < t->boxes) {
-            ranking.wanted = MIN(i ? 8 * i : 2 * most, t->boxes);
+            ranking.wanted = MIN(i ? 8 * i : 4 * most, t->boxes);
             ranked = t->rankers->rank(&ranking, scores, order);
         }
         if (i == ranked) break;
         float box[BOX_VALUES];
         read_box(t, boxes + order[i].index * 4, box);
-        if (t->searches->overlaps(box, kept, count, most, overlap)) continue;
-        for (size_t value = 0; value < BOX_VALUES; value++) kept[value * most + count] = box[value];
+        if (t->searches->overlaps(box, kept, count, kept_pitch(t), overlap)) continue;
+        for (size_t value = 0; value < BOX_VALUES; value++) kept[value * kept_pitch(t) + count] = box[value];
         selection[++count] = (int32_t)order[i].index;
     }
     selection[0] = (int32_t)count;

@@ -107,12 +107,10 @@ GEStatus add_taps(GEContext *context, GEDataType dtype, int64_t length, int64_t 
     return status;
 }
 
-GEValue *add_resampled(GEContext *context, GEValue *x, const AxisTaps *taps) {
-    if (!x) return NULL;
-    Stored stored = as_stored(x);
+static GEValue *resample_stored(GEContext *context, Stored stored, const AxisTaps *taps) {
     AxisTaps moved[GE_MAX_RANK];
     uint32_t axes = 0;
-    for (int axis = 0; axis < x->shape->rank; axis++) {
+    for (int axis = 0; axis < stored.source->shape->rank; axis++) {
         moved[stored.perm[axis]] = taps[axis];
         if (taps[axis].first) axes |= axis_bit((int)stored.perm[axis]);
     }
@@ -126,4 +124,23 @@ GEValue *add_resampled(GEContext *context, GEValue *x, const AxisTaps *taps) {
                            GE_ATTRS(GE_INT("axis", axis)));
     }
     return add_permute(context, y, stored.perm);
+}
+
+GEValue *add_resampled(GEContext *context, GEValue *x, const AxisTaps *taps) {
+    return x ? resample_stored(context, as_stored(x), taps) : NULL;
+}
+
+GEValue *permute_before_enlarging(GEContext *context) {
+    Stored stored = as_stored(context->node->outputs);
+    const Node *node = produced_by(stored.source, "_Resample");
+    if (!node || stored.source->uses != 1 || stored.source->elements < 2 * node->inputs[0]->elements) return NULL;
+    int64_t horizontal = node_attr(node, "axis")->integer;
+    AxisTaps taps[GE_MAX_RANK] = {0};
+    for (int axis = 0; axis < stored.source->shape->rank; axis++) {
+        if (stored.perm[axis] != horizontal && stored.perm[axis] != horizontal - 1) continue;
+        GEValue *const *pair = node->inputs + (stored.perm[axis] == horizontal ? HORIZONTAL : VERTICAL);
+        taps[axis] = (AxisTaps){pair[0], pair[1]};
+    }
+    GEValue *x = add_permute(context, node->inputs[0], stored.perm);
+    return x ? resample_stored(context, as_is(x), taps) : NULL;
 }

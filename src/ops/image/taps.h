@@ -18,3 +18,6 @@ GEStatus add_taps(GEContext *context, GEDataType dtype, int64_t length, int64_t 
 
 /* x has elements, and the dtype of the weights. `taps` has an entry for each axis. */
 GEValue *add_resampled(GEContext *context, GEValue *x, const AxisTaps *taps);
+
+/* A rule: a permutation that nothing cancelled is cheaper before a resampling that enlarges than after it. */
+GEValue *permute_before_enlarging(GEContext *context);

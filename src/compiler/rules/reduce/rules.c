@@ -1,5 +1,6 @@
 /* Recognises softmax, LayerNorm and RMSNorm where they are written out in reductions and elementwise operations. */
 #include "compiler/rule.h"
+#include "ops/image/taps.h"
 #include "ops/reduce/row_plan.h"
 
 /* These take NULL and give NULL, so that a pattern is one expression. */
@@ -104,4 +105,5 @@ static GEValue *absorb_weights(GEContext *context) {
 const Rule reduce_rules[] = {{"SoftmaxFusion", "_Element", recognise_softmax},
                              {"NormalizationFusion", "_Element", recognise_normalization},
                              {"NormalizationFusion", "_Element", absorb_weights},
+                             {"CarryLayout", "_Permute", permute_before_enlarging},
                              {0}};
