@@ -59,7 +59,7 @@ typedef struct {
     size_t workspace_offset; /* in the arena */
     size_t fused_scratch_offset;
 
-    /* Elementwise nodes only: computes a range of the elements, and says if an output may take an input's memory. */
+    /* Optional: computes a range of the elements, as a head or tail; says if an output may take an input's memory. */
     void (*run_range)(const GEContext *context, size_t start, size_t count);
     bool (*may_overwrite)(const Node *node, size_t output, size_t input);
 } Launch;

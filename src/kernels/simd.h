@@ -45,6 +45,17 @@ INLINE Floats load(const void *from) { return *(const UnalignedFloats *)from; }
 INLINE void store(void *to, Floats value) { *(UnalignedFloats *)to = value; }
 INLINE Floats splat(float value) { return value - (Floats){0}; }
 
+/* Keeps the loads and stores around it in the order written. Compilers shuffle those of an unrolled loop, and the
+ * hardware's prefetcher then loses the stream. */
+INLINE Floats in_order(Floats value) {
+#if defined(X86)
+    __asm__ volatile("" : "+v"(value) : : "memory");
+#elif defined(SIMD_NEON)
+    __asm__ volatile("" : "+w"(value) : : "memory");
+#endif
+    return value;
+}
+
 INLINE Ints lane_numbers(void) {
     static const int32_t numbers[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     return (Ints)load(numbers);

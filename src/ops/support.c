@@ -164,7 +164,7 @@ GEValue *add_broadcast(GEContext *context, GEValue *x, const GEShape *shape) {
 }
 
 /* Handing blocks to a spinning worker costs under a microsecond, and its cache is cold. */
-enum { SMALLEST_BLOCK_NANOSECONDS = 2500, BLOCKS_PER_THREAD = 8 };
+enum { SMALLEST_BLOCK_NANOSECONDS = 2500, BLOCKS_PER_THREAD = 16 };
 
 Split split_work(const GEContext *context, size_t count, double nanoseconds, size_t multiple) {
     size_t threads = context->ir->platform.core_count;

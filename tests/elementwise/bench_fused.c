@@ -114,7 +114,7 @@ static double time_by_hand(const Workload *workload, GETensor **t, size_t rows) 
                  rows};
     pthread_t worker;
     must(pthread_create(&worker, NULL, second_half, &pair) ? GE_FAILED : GE_SUCCESS);
-    double seconds = time_calls(both_halves, &pair, 0.06);
+    double seconds = time_calls(both_halves, &pair, 0.05);
     pair.turn = -1;
     pthread_join(worker, NULL);
     return seconds;
@@ -136,7 +136,7 @@ static void compare(const Workload *workload, int64_t elements) {
 
     double engine = INFINITY, by_hand = INFINITY;
     for (int round = 0; round < 3; round++) {
-        engine = fmin(engine, time_graph(graph, NULL, tensors, count, 0.06));
+        engine = fmin(engine, time_graph(graph, NULL, tensors, count, 0.05));
         by_hand = fmin(by_hand, time_by_hand(workload, tensors, (size_t)rows));
     }
     printf("%-34s %9lld %9.1f %9.1f %6.2f\n", workload->name, (long long)elements, engine * 1e6, by_hand * 1e6,
@@ -158,6 +158,6 @@ int main(void) {
     must(GEInitialize((GEOption[]){{"minige.threads", "2"}, {0}}));
     printf("%-34s %9s %9s %9s %6s\n", "", "elements", "engine us", "hand us", "ratio");
     for (size_t i = 0; i < sizeof workloads / sizeof *workloads; i++)
-        for (int64_t elements = 1 << 20; elements <= 1 << 22; elements <<= 2) compare(&workloads[i], elements);
+        for (int64_t elements = 1 << 20; elements <= 1 << 24; elements <<= 2) compare(&workloads[i], elements);
     return GEFinalize() != GE_SUCCESS;
 }

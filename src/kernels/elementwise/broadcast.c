@@ -32,24 +32,35 @@ INLINE void copy_run(char *to, const char *from, size_t size, size_t count) {
     if (i < words) store(to + 4 * i, load_first(from + 4 * i, words - i));
 }
 
-/* Runs shorter than a vector: each vector is one permutation of a window on the input. */
+/* Runs shorter than a vector: each vector is one permutation of a window on the input. Vectors a period apart share
+ * their permutation, so they are done together. */
 INLINE void shuffle_runs(float *to, const float *from, const Pattern *pattern, size_t row, size_t column,
                          size_t count) {
-    size_t length = pattern->dims[0], rows_per_vector = LANES / length, drift = LANES % length;
-    if (pattern->strides[0]) {
-        Floats window = load_first(from, length);
-        for (size_t i = 0; i < count; i += LANES) {
-            store(to + i, pick_lanes(window, (Ints)load(pattern->lanes + column)));
-            column += drift - (column + drift >= length ? length : 0);
-        }
-        return;
-    }
-    for (size_t i = 0, rows = pattern->dims[1]; i < count; i += LANES) {
-        Floats window = row + LANES <= rows ? load(from + row) : load_first(from + row, rows - row);
-        store(to + i, pick_lanes(window, (Ints)load(pattern->lanes + column)));
+    size_t length = pattern->dims[0], period = pattern->period, rows = pattern->dims[1];
+    size_t rows_per_vector = pattern->lanes_over_run, drift = LANES - rows_per_vector * length;
+    for (size_t phase = 0; phase < MIN(period, count); phase += LANES) {
+        Ints lanes = (Ints)load(pattern->lanes + column);
+        Floats same = pick_lanes(load_first(from, pattern->strides[0] ? length : 0), lanes);
+        for (size_t i = phase; pattern->strides[0] && i < count; i += period) store(to + i, same);
+        for (size_t i = phase, at = row; !pattern->strides[0] && i < count; i += period, at += pattern->runs_per_period)
+            store(to + i, pick_lanes(at + LANES <= rows ? load(from + at) : load_first(from + at, rows - at), lanes));
         size_t wraps = column + drift >= length;
         row += rows_per_vector + wraps;
         column += drift - (wraps ? length : 0);
+    }
+}
+
+/* Each element fills a run of at least a vector. Whole aligned vectors are cheaper than a store at each run's start. */
+INLINE void fill_runs(char *to, const char *from, size_t length, size_t column, size_t count) {
+    Floats value = repeated(from, 4);
+    for (size_t i = 0, run_end = length - column; i < count; i += LANES) {
+        Floats lanes = value;
+        if (run_end < i + LANES && run_end < count) {
+            value = repeated(from += 4, 4);
+            lanes = blend(lane_numbers() < (int32_t)(run_end - i), lanes, value);
+            run_end += length;
+        }
+        store(to + 4 * i, lanes);
     }
 }
 
@@ -58,6 +69,7 @@ INLINE void expand_plane(char *to, const char *from, const Pattern *pattern, siz
                          size_t count) {
     size_t length = pattern->dims[0];
     if (size == 4 && length < LANES) return shuffle_runs((void *)to, (const void *)from, pattern, row, column, count);
+    if (size == 4 && !pattern->strides[0]) return fill_runs(to, from + 4 * row, length, column, count);
     for (; count; row++, column = 0) {
         size_t run = MIN(length - column, count);
         if (pattern->strides[0])

@@ -1,6 +1,8 @@
 #include "kernels/elementwise/machine.h"
 #include "kernels/math.h"
 
+enum { PREFETCH_BYTES = 4096 };
+
 INLINE void *locate(const Operand *operands, uint32_t number, size_t position) {
     return (void *)(operands[number].address + position * operands[number].step); // NOLINT(performance-no-int-to-ptr)
 }
@@ -10,65 +12,98 @@ INLINE bool call_loop(const Instruction *at, const Operand *operands, size_t pos
                     locate(operands, at->b, position), locate(operands, at->c, position), count);
 }
 
+#define HAS_SPARE_REGISTERS (VECTOR_REGISTERS >= 4 * STRIP_VECTORS)
+
 #define EACH(i)                                                                                                        \
     UNROLL                                                                                                             \
     for (size_t i = 0; i < vectors; i++)
 #define FETCH(from) (ragged ? load_first(from, ragged) : load((from) + i * LANES))
-#define SET(code, formula)                                                                                             \
+#define SET_WITH(code, operand, formula, ordering)                                                                     \
     case code:                                                                                                         \
-        EACH (i) x[i] = (Floats)(formula);                                                                             \
+        EACH (i) {                                                                                                     \
+            __attribute__((unused)) Floats a = operand;                                                                \
+            x[i] = ordering((Floats)(formula));                                                                        \
+        }                                                                                                              \
         break
-#define A FETCH(a)
+#define UNARY(code, formula) SET_WITH(code, x[i], formula, )
+#define SELECT(code, formula) SET_WITH(code, FETCH(first), formula, in_order)
 #define B FETCH((const float *)locate(operands, at->b, position))
+#if HAS_SPARE_REGISTERS
+#define SPARE_FORM(code, formula) SET_WITH(code + FORM_SPARE, spare[i], formula, )
+#else
+#define SPARE_FORM(code, formula)
+#endif
+#define BINARY(code, formula)                                                                                          \
+    SET_WITH(code, FETCH(first), formula, in_order);                                                                   \
+    case code + FORM_SCALAR: {                                                                                         \
+        Floats a = repeat_bits(first);                                                                                 \
+        EACH (i) x[i] = (Floats)(formula);                                                                             \
+    } break;                                                                                                           \
+        SPARE_FORM(code, formula)
+
+INLINE Floats repeat_bits(const float *element) {
+    int32_t bits;
+    memcpy(&bits, element, sizeof bits);
+    return (Floats)(bits + (Ints){0});
+}
 
 /* Strips of `vectors` whole vectors, or one vector of which only `ragged` lanes count. */
 INLINE const Instruction *run_strips(const Instruction *program, const Operand *operands, size_t position, size_t end,
                                      size_t vectors, size_t ragged) {
-    Floats x[STRIP_VECTORS] = {0};
+    Floats x[STRIP_VECTORS], spare[STRIP_VECTORS];
+    EACH (i) x[i] = spare[i] = splat(0);
     for (; position < end; position += vectors * LANES) {
         for (const Instruction *at = program; at->code != CODE_END; at++) {
-            float *a = locate(operands, at->a, position);
-            switch ((Code)at->code) {
+            float *first = locate(operands, at->a, position);
+            switch (at->code) {
             case CODE_LOOP:
                 if (UNLIKELY(!call_loop(at, operands, position, ragged ? ragged : vectors * LANES))) return at;
-                EACH (i) x[i] = splat(0); /* so that the registers need not survive the call */
+                EACH (i) x[i] = spare[i] = splat(0); /* so that the registers need not survive the call */
+                break;
+            case CODE_PREFETCH:
+                EACH (i)
+                    if (i * VECTOR_BYTES % CACHE_LINE == 0)
+                        __builtin_prefetch((char *)first + PREFETCH_BYTES + i * VECTOR_BYTES);
                 break;
             case CODE_STORE:
-                EACH (i) ragged ? store_first(a, x[i], ragged) : store(a + i * LANES, x[i]);
+                EACH (i) ragged ? store_first(first, x[i], ragged) : store(first + i * LANES, in_order(x[i]));
                 break;
-                SET(CODE_LOAD, A);
-                SET(CODE_NEG, -x[i]);
-                SET(CODE_ABS, absolute(x[i]));
-                SET(CODE_RELU, at_least(x[i], splat(0)) + 0.0f);
-                SET(CODE_SQRT, square_root(x[i]));
-                SET(CODE_EXP, exp_floats(x[i]));
-                SET(CODE_ERF, erf_floats(x[i]));
-                SET(CODE_TANH, tanh_floats(x[i]));
-                SET(CODE_SIGMOID, sigmoid_floats(x[i]));
-                SET(CODE_LOG, log_floats(x[i]));
-                SET(CODE_LOG1P, log1p_floats(x[i]));
-                SET(CODE_ADD, x[i] + A);
-                SET(CODE_SUB, x[i] - A);
-                SET(CODE_SUB_FROM, A - x[i]);
-                SET(CODE_MUL, x[i] * A);
-                SET(CODE_DIV, x[i] / A);
-                SET(CODE_DIV_INTO, A / x[i]);
-                SET(CODE_MAX, maximum(x[i], A));
-                SET(CODE_MAX_REVERSED, maximum(A, x[i]));
-                SET(CODE_MIN, minimum(x[i], A));
-                SET(CODE_MIN_REVERSED, minimum(A, x[i]));
-                SET(CODE_AND, (Ints)x[i] & (Ints)A);
-                SET(CODE_OR, (Ints)x[i] | (Ints)A);
-                SET(CODE_XOR, (Ints)x[i] ^ (Ints)A);
-                SET(CODE_EQUAL, x[i] == A);
-                SET(CODE_NOT_EQUAL, x[i] != A);
-                SET(CODE_LESS, x[i] < A);
-                SET(CODE_GREATER, x[i] > A);
-                SET(CODE_LESS_EQUAL, x[i] <= A);
-                SET(CODE_GREATER_EQUAL, x[i] >= A);
-                SET(CODE_SELECT, blend((Ints)x[i], A, B));
-                SET(CODE_SELECT_THEN, blend((Ints)A, x[i], B));
-                SET(CODE_SELECT_ELSE, blend((Ints)A, B, x[i]));
+            case CODE_KEEP:
+                EACH (i) spare[i] = x[i];
+                break;
+                UNARY(CODE_NEG, -a);
+                UNARY(CODE_ABS, absolute(a));
+                UNARY(CODE_RELU, at_least(a, splat(0)) + 0.0f);
+                UNARY(CODE_SQRT, square_root(a));
+                UNARY(CODE_EXP, exp_floats(a));
+                UNARY(CODE_ERF, erf_floats(a));
+                UNARY(CODE_TANH, tanh_floats(a));
+                UNARY(CODE_SIGMOID, sigmoid_floats(a));
+                UNARY(CODE_LOG, log_floats(a));
+                UNARY(CODE_LOG1P, log1p_floats(a));
+                SELECT(CODE_SELECT, blend((Ints)x[i], a, B));
+                SELECT(CODE_SELECT_THEN, blend((Ints)a, x[i], B));
+                SELECT(CODE_SELECT_ELSE, blend((Ints)a, B, x[i]));
+                BINARY(CODE_LOAD, a);
+                BINARY(CODE_ADD, x[i] + a);
+                BINARY(CODE_SUB, x[i] - a);
+                BINARY(CODE_SUB_FROM, a - x[i]);
+                BINARY(CODE_MUL, x[i] * a);
+                BINARY(CODE_DIV, x[i] / a);
+                BINARY(CODE_DIV_INTO, a / x[i]);
+                BINARY(CODE_MAX, maximum(x[i], a));
+                BINARY(CODE_MAX_REVERSED, maximum(a, x[i]));
+                BINARY(CODE_MIN, minimum(x[i], a));
+                BINARY(CODE_MIN_REVERSED, minimum(a, x[i]));
+                BINARY(CODE_AND, (Ints)x[i] & (Ints)a);
+                BINARY(CODE_OR, (Ints)x[i] | (Ints)a);
+                BINARY(CODE_XOR, (Ints)x[i] ^ (Ints)a);
+                BINARY(CODE_EQUAL, x[i] == a);
+                BINARY(CODE_NOT_EQUAL, x[i] != a);
+                BINARY(CODE_LESS, x[i] < a);
+                BINARY(CODE_GREATER, x[i] > a);
+                BINARY(CODE_LESS_EQUAL, x[i] <= a);
+                BINARY(CODE_GREATER_EQUAL, x[i] >= a);
             default: __builtin_unreachable();
             }
         }
@@ -108,4 +143,4 @@ static const Instruction *run_loops(const Instruction *program, const Operand *o
     return NULL;
 }
 
-const MachineKernels KERNEL_TABLE(machine_kernels) = {run, run_loops};
+const MachineKernels KERNEL_TABLE(machine_kernels) = {run, run_loops, HAS_SPARE_REGISTERS};

@@ -16,9 +16,10 @@ typedef bool (*ElementLoop)(void *y, const void *a, const void *b, const void *c
 /* With x for the accumulator, and a and b for the operands. */
 typedef enum {
     CODE_END,
-    CODE_LOOP, /* y = loop(a, b, c); loses the accumulator */
-    CODE_LOAD,
+    CODE_LOOP,     /* y = loop(a, b, c); loses the accumulator */
+    CODE_PREFETCH, /* a, some strips ahead */
     CODE_STORE,
+    CODE_KEEP, /* in the spare registers */
     CODE_NEG,
     CODE_ABS,
     CODE_RELU,
@@ -29,6 +30,12 @@ typedef enum {
     CODE_ERF,
     CODE_TANH,
     CODE_SIGMOID,
+    CODE_SELECT,      /* x ? a : b */
+    CODE_SELECT_THEN, /* a ? x : b */
+    CODE_SELECT_ELSE, /* a ? b : x */
+
+    /* Loads are what limits the machine, so these have two more forms. */
+    CODE_LOAD,
     CODE_ADD,
     CODE_SUB,
     CODE_SUB_FROM, /* a - x */
@@ -48,9 +55,9 @@ typedef enum {
     CODE_GREATER,
     CODE_LESS_EQUAL,
     CODE_GREATER_EQUAL,
-    CODE_SELECT,      /* x ? a : b */
-    CODE_SELECT_THEN, /* a ? x : b */
-    CODE_SELECT_ELSE  /* a ? b : x */
+
+    FORM_SCALAR = CODE_GREATER_EQUAL + 1 - CODE_LOAD, /* added to the code: a is one element */
+    FORM_SPARE = 2 * FORM_SCALAR                      /* a is in the spare registers */
 } Code;
 
 typedef struct {
@@ -68,6 +75,7 @@ typedef struct {
     /* Both return NULL, or the instruction that failed. The second is for a program of loops alone. */
     const Instruction *(*run)(const Instruction *program, const Operand *operands, size_t start, size_t end);
     const Instruction *(*run_loops)(const Instruction *program, const Operand *operands, size_t start, size_t end);
+    bool has_spare_registers; /* for a second strip, which a loop loses too */
 } MachineKernels;
 DECLARE_KERNELS(MachineKernels, machine_kernels)
 
@@ -89,6 +97,8 @@ typedef struct {
     size_t size, rank; /* the element's bytes; the number of levels */
     size_t dims[GE_MAX_RANK + 1], strides[GE_MAX_RANK + 1];
     int32_t lanes[32]; /* for a short innermost level: the input element under each position of the two innermost */
+    size_t period;     /* the least common multiple of a run, which is the innermost level, and a vector's lanes */
+    size_t runs_per_period, lanes_over_run;
 } Pattern;
 
 /* These may write up to a vector past the end of `to`. */

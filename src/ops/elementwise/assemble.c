@@ -1,7 +1,14 @@
 /* Turns a group into code for the machine, keeping each result in the accumulator if the next member can use it. */
 #include "ops/elementwise/engine.h"
 
-enum { NOWHERE = UINT32_MAX };
+#define NOWHERE UINT32_MAX
+#define IN_SPARE (UINT32_MAX - 1)
+
+/* How far ahead to look for a result's readers. */
+enum { LONGEST_SPARE_LIFE = 16 };
+
+/* A server reports the third-level caches of all its cores together; a core is near about this much of them. */
+enum { NEAR_CACHE_IN_L2S = 48 };
 
 /* The code when the accumulator holds the first, second or third operand. */
 static const struct {
@@ -67,6 +74,9 @@ typedef struct {
     uint32_t *free_slots;
     size_t free_count;
     uint32_t in_accumulator;
+    bool is_spare_free;
+    const Node *node;
+    const Member *end;
 } Assembler;
 
 static void note_read(Assembler *assembler, uint32_t operand) {
@@ -101,7 +111,9 @@ static uint32_t claim_home(Assembler *assembler, uint32_t value) {
 static void release_operands(Assembler *assembler, const Member *member) {
     for (size_t i = 0; i < member->node->input_count; i++) {
         Held *held = &assembler->held[member->operands[i]];
-        if (!--held->readers && held->home != NOWHERE && held->home >= assembler->first_slot)
+        if (--held->readers) continue;
+        assembler->is_spare_free |= held->home == IN_SPARE;
+        if (held->home >= assembler->first_slot && held->home < IN_SPARE)
             assembler->free_slots[assembler->free_count++] = held->home;
     }
 }
@@ -123,27 +135,52 @@ static size_t position_of(const Member *member, uint32_t value) {
     return position;
 }
 
-static void emit_on_accumulator(Assembler *assembler, const Member *member, const Member *next, uint32_t value) {
+/* Picks the form that needs the fewest loads. */
+static void emit_with_operand(Assembler *assembler, const Node *node, uint32_t code, uint32_t a, uint32_t b) {
+    if (a == IN_SPARE) return emit(assembler, node, (Instruction){code + FORM_SPARE});
+    bool is_scalar = code >= CODE_LOAD && a < assembler->input_count && assembler->node->inputs[a]->elements == 1;
+    emit(assembler, node, (Instruction){is_scalar ? code + FORM_SCALAR : code, a, b});
+}
+
+/* Whether all readers of the member's result come soon, before any loop, and have a form for the spare registers. */
+static bool suits_spare(const Assembler *assembler, const Member *member, uint32_t value) {
+    uint32_t readers = assembler->held[value].readers;
+    for (const Member *later = member + 1; later < assembler->end && later - member <= LONGEST_SPARE_LIFE; later++) {
+        if (!is_on_accumulator(later->node)) return false;
+        for (size_t i = 0; i < later->node->input_count; i++) {
+            if (later->operands[i] != value) continue;
+            if (later->node->opcode == ELEMENT_SELECT) return false;
+            if (!--readers) return true;
+        }
+    }
+    return false;
+}
+
+static void emit_on_accumulator(Assembler *assembler, const Member *member, uint32_t value) {
     const Node *node = member->node;
     size_t position = position_of(member, assembler->in_accumulator);
     if (position == node->input_count) {
         position = 0;
-        emit(assembler, node, (Instruction){CODE_LOAD, read_home(assembler, member->operands[0])});
+        emit_with_operand(assembler, node, CODE_LOAD, read_home(assembler, member->operands[0]), 0);
     }
     uint32_t others[3] = {0};
     for (size_t i = 0, count = 0; i < node->input_count; i++)
         if (i != position) others[count++] = read_home(assembler, member->operands[i]);
     if (node->opcode != ELEMENT_COPY)
-        emit(assembler, node, (Instruction){accumulator_forms[node->opcode].codes[position], others[0], others[1]});
+        emit_with_operand(assembler, node, accumulator_forms[node->opcode].codes[position], others[0], others[1]);
     release_operands(assembler, member);
     assembler->in_accumulator = value;
-    assembler->engine->uses_accumulator = true;
 
-    const Held *held = &assembler->held[value];
-    bool is_handed_on = held->readers == 1 && next && is_on_accumulator(next->node) &&
+    Held *held = &assembler->held[value];
+    const Member *next = member + 1;
+    bool is_handed_on = held->readers == 1 && next < assembler->end && is_on_accumulator(next->node) &&
                         position_of(next, value) < next->node->input_count;
-    if (held->home != NOWHERE || !is_handed_on)
-        emit(assembler, node, (Instruction){CODE_STORE, claim_home(assembler, value)});
+    if (held->home == NOWHERE && is_handed_on) return;
+    if (held->home != NOWHERE || !assembler->is_spare_free || !suits_spare(assembler, member, value))
+        return emit(assembler, node, (Instruction){CODE_STORE, claim_home(assembler, value)});
+    held->home = IN_SPARE;
+    assembler->is_spare_free = false;
+    emit(assembler, node, (Instruction){CODE_KEEP});
 }
 
 /* A rough cost, which only decides how many blocks the work is worth. */
@@ -154,12 +191,35 @@ static double cycles_per_vector(const Node *node) {
     return width * (is_function || (node->opcode >= ELEMENT_DIV && node->opcode <= ELEMENT_POW) ? 20 : 2);
 }
 
+static bool is_stream(const Node *node, size_t input) {
+    return node->inputs[input]->elements == node->outputs->elements && dtype_size(node->inputs[input]->dtype) == 4;
+}
+
+/* The hardware's prefetcher falls behind the machine on a stream or two from main memory. With more streams the memory
+ * is busy enough, and on tensors in cache the requests only cost time. */
+static void emit_prefetches(Assembler *assembler, const GEPlatformInfo *platform) {
+    const Node *node = assembler->node;
+    size_t streams = 0;
+    for (size_t i = 0; i < node->input_count; i++) streams += is_stream(node, i);
+    size_t bytes = (streams + node->output_count) * node->outputs->elements * 4;
+    for (uint32_t i = 0; streams <= 2 && bytes > MIN(platform->l3_bytes, NEAR_CACHE_IN_L2S * platform->l2_bytes) &&
+                         i < node->input_count;
+         i++)
+        if (is_stream(node, i)) emit(assembler, node, (Instruction){CODE_PREFETCH, i});
+}
+
 GEStatus assemble(GEContext *context, const Group *group, Engine *engine) {
     const Node *node = context->node;
     Ir *ir = context->ir;
-    size_t values = node->input_count + group->member_count, most_code = 3 * group->member_count + 1;
-    Assembler assembler = {engine, node->input_count, node->input_count + node->output_count,
-                           .in_accumulator = NOWHERE};
+    size_t values = node->input_count + group->member_count,
+           most_code = 3 * group->member_count + node->input_count + 1;
+    Assembler assembler = {engine,
+                           node->input_count,
+                           node->input_count + node->output_count,
+                           .in_accumulator = NOWHERE,
+                           .is_spare_free = machine_kernels(isa_of(context))->has_spare_registers,
+                           .node = node,
+                           .end = group->members + group->member_count};
     assembler.held = ARENA_NEW(&ir->scratch, Held, values);
     assembler.free_slots = ARENA_NEW(&ir->scratch, uint32_t, group->member_count);
     engine->code = ARENA_NEW(&ir->arena, Instruction, most_code);
@@ -175,13 +235,16 @@ GEStatus assemble(GEContext *context, const Group *group, Engine *engine) {
     for (const Member *member = group->members; member < group->members + group->member_count; member++)
         for (size_t i = 0; i < member->node->input_count; i++) assembler.held[member->operands[i]].readers++;
 
+    for (size_t i = 0; i < group->member_count; i++)
+        engine->uses_accumulator |= is_on_accumulator(group->members[i].node);
+    if (engine->uses_accumulator) emit_prefetches(&assembler, &ir->platform);
+
     double cycles = 2.0 * node->output_count;
     for (size_t i = 0; i < node->input_count; i++) cycles += node->inputs[i]->elements > 1 ? 2 : 0;
     for (uint32_t i = 0; i < group->member_count; i++) {
         const Member *member = &group->members[i];
         if (is_on_accumulator(member->node))
-            emit_on_accumulator(&assembler, member, i + 1 < group->member_count ? member + 1 : NULL,
-                                node->input_count + i);
+            emit_on_accumulator(&assembler, member, node->input_count + i);
         else
             emit_loop(&assembler, isa_of(context), member, node->input_count + i);
         cycles += cycles_per_vector(member->node);

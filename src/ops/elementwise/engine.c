@@ -5,9 +5,20 @@
 
 enum { LONGEST_CHUNK = 2048, WIDEST_ELEMENT = 8 };
 
+/* Where a broadcast input is during a run, and what its buffer holds. */
+typedef struct {
+    size_t row, column, count, repeats_until;
+} Cursor;
+
 /* ---- Tiling ---- */
 
-static void describe_pattern(const GEValue *value, const GEShape *shape, Pattern *pattern) {
+static size_t least_common_multiple(size_t a, size_t b) {
+    size_t divisor = a;
+    for (size_t other = b, rest; other; divisor = other, other = rest) rest = divisor % other;
+    return a / divisor * b;
+}
+
+static void describe_pattern(const GEValue *value, const GEShape *shape, size_t lanes, Pattern *pattern) {
     size_t stride = 1;
     pattern->size = dtype_size(value->dtype);
     for (int axis = shape->rank - 1, own = value->shape->rank - 1; axis >= 0; axis--, own--) {
@@ -22,8 +33,12 @@ static void describe_pattern(const GEValue *value, const GEShape *shape, Pattern
         }
         if (runs) stride *= dim;
     }
-    for (size_t i = 0; pattern->dims[0] && i < COUNT_OF(pattern->lanes); i++)
-        pattern->lanes[i] = (int32_t)(pattern->strides[0] ? i % pattern->dims[0] : i / pattern->dims[0]);
+    size_t run = MAX(pattern->dims[0], 1);
+    pattern->period = least_common_multiple(run, lanes);
+    pattern->runs_per_period = pattern->period / run;
+    pattern->lanes_over_run = lanes / run;
+    for (size_t i = 0; run < lanes && i < COUNT_OF(pattern->lanes); i++)
+        pattern->lanes[i] = (int32_t)(pattern->strides[0] ? i % run : i / run);
 }
 
 /* A row is read in place if the machine gets whole strips of it, or so many that the ragged end does not matter. */
@@ -31,7 +46,7 @@ static int choose_mode(const Engine *engine, const Pattern *pattern) {
     size_t length = pattern->dims[0];
     if (length >= 8 * engine->strip || (length >= 2 * engine->strip && length % (engine->strip / 2) == 0))
         return pattern->strides[0] ? READ_ROW : READ_ROW_SCALAR;
-    return pattern->strides[0] && length * pattern->dims[1] >= LONGEST_CHUNK ? READ_PERIODIC : READ_BUFFERED;
+    return READ_BUFFERED;
 }
 
 static GEStatus find_broadcasts(GEContext *context, const Group *group, Engine *engine) {
@@ -46,7 +61,7 @@ static GEStatus find_broadcasts(GEContext *context, const Group *group, Engine *
         if (value->elements == node->outputs->elements) continue;
         Pattern *pattern = value->elements > 1 ? ARENA_NEW(&context->ir->arena, Pattern, 1) : NULL;
         if (value->elements > 1 && !pattern) return GE_MEMALLOC_FAILED;
-        if (pattern) describe_pattern(value, group->broadcasts[i], pattern);
+        if (pattern) describe_pattern(value, group->broadcasts[i], context->ir->platform.vector_bytes / 4, pattern);
         found[n++] =
             (Broadcast){i, pattern ? choose_mode(engine, pattern) : READ_SCALAR, 0, dtype_size(value->dtype), pattern};
         engine->scalar_count += !pattern;
@@ -57,16 +72,30 @@ static GEStatus find_broadcasts(GEContext *context, const Group *group, Engine *
     return GE_SUCCESS;
 }
 
-/* The scratch holds the operands, a mark for each broadcast input, the slots and the buffers. Returns its size. */
+/* The buffers should take a small part of the first-level cache. If it can, a chunk holds whole periods of the runs
+ * that repeat, so that their buffers are filled once. */
+static size_t choose_chunk(const GEContext *context, const Engine *engine) {
+    size_t buffers = 1, period = 1;
+    for (const Broadcast *each = engine->broadcasts; each < engine->broadcasts + engine->broadcast_count; each++) {
+        if (each->mode != READ_BUFFERED) continue;
+        buffers++;
+        size_t joint = least_common_multiple(period, each->pattern->period);
+        if (each->pattern->strides[0] && joint <= LONGEST_CHUNK) period = joint;
+    }
+    size_t fitting = MIN(context->ir->platform.l1_bytes / 3 / (buffers * sizeof(float)), LONGEST_CHUNK);
+    size_t with_strips = least_common_multiple(period, engine->strip),
+           unit = with_strips <= LONGEST_CHUNK ? with_strips : period;
+    return MAX(fitting / unit, 1) * unit;
+}
+
+/* The scratch holds the operands, a cursor for each broadcast input, the slots and the buffers. Returns its size. */
 static size_t lay_out_scratch(const GEContext *context, Engine *engine) {
     const Node *node = context->node;
-    size_t elements = node->outputs->elements, strip = MIN(engine->strip, round_up(elements, 16)), buffers = 1;
-    for (size_t i = 0; i < engine->broadcast_count; i++) buffers += engine->broadcasts[i].mode >= READ_PERIODIC;
-    size_t fitting = context->ir->platform.l1_bytes / 4 / (buffers * sizeof(float));
-    engine->chunk = MIN(MAX(fitting / engine->strip, 1) * engine->strip, LONGEST_CHUNK);
+    size_t elements = node->outputs->elements, strip = MIN(engine->strip, round_up(elements, 16));
+    engine->chunk = choose_chunk(context, engine);
 
-    engine->marks_offset = engine->operand_count * sizeof(Operand);
-    size_t used = round_up(engine->marks_offset + engine->broadcast_count * sizeof(size_t), CACHE_LINE);
+    engine->cursors_offset = engine->operand_count * sizeof(Operand);
+    size_t used = round_up(engine->cursors_offset + engine->broadcast_count * sizeof(Cursor), CACHE_LINE);
     for (size_t i = 0; i < engine->operand_count; i++) {
         bool is_slot = i >= node->input_count + node->output_count;
         const GEValue *value = is_slot                 ? NULL
@@ -79,10 +108,10 @@ static size_t lay_out_scratch(const GEContext *context, Engine *engine) {
         size_t length = each->mode <= READ_ROW_SCALAR ? strip
                         : each->mode == READ_ROW      ? 0
                                                       : MIN(engine->chunk, elements);
-        if (each->mode == READ_PERIODIC) length += each->pattern->dims[0];
+
         if (each->mode <= READ_ROW_SCALAR) engine->operands[each->input].step = 0;
         each->buffer_offset = used;
-        used += round_up(length * each->size, CACHE_LINE) + (each->mode >= READ_PERIODIC ? CACHE_LINE : 0);
+        used += round_up(length * each->size, CACHE_LINE) + (each->mode == READ_BUFFERED ? CACHE_LINE : 0);
     }
     return used;
 }
@@ -104,47 +133,46 @@ static size_t outer_offset(const Pattern *pattern, size_t level, size_t number) 
     return level < pattern->rank ? offset + number * pattern->strides[level] : 0;
 }
 
-/* Makes `operand` right for the elements from `position` on, and returns for how many of `count` it is. `mark` records
- * what the buffer holds, so that it is not filled with the same again. */
+/* Makes `operand` right for the elements from `position` on, and returns for how many of `count` it is. */
 static size_t point_at_chunk(const GEContext *context, const Engine *engine, const Broadcast *each, Operand *operand,
-                             size_t *mark, size_t position, size_t count) {
+                             Cursor *cursor, size_t position, size_t count) {
     const Pattern *pattern = each->pattern;
     const char *input = value_address(context->node->inputs[each->input], context->bases);
     char *buffer = context->scratch + each->buffer_offset;
-    size_t size = each->size, length = pattern->dims[0], row = position / length, column = position % length;
-    if (each->mode <= READ_ROW || count <= length - column) {
+    size_t size = each->size, length = pattern->dims[0], column = position - cursor->row * length;
+    if (column >= length) {
+        cursor->row += column == length ? 1 : column / length;
+        column = position - cursor->row * length;
+    }
+    if (each->mode != READ_BUFFERED || (pattern->strides[0] && count <= length - column)) {
+        size_t offset = outer_offset(pattern, 1, cursor->row);
         count = MIN(count, length - column);
-        size_t offset = outer_offset(pattern, 1, row);
-        if (pattern->strides[0])
-            return operand->address = (uintptr_t)input + (offset + column - position) * size, count;
-        if (each->mode == READ_ROW_SCALAR) {
+        if (!pattern->strides[0])
             engine->broadcaster->splat(buffer, input + offset * size, size, MIN(engine->strip, count));
-            return operand->address = (uintptr_t)buffer, count;
-        }
+        operand->address =
+            pattern->strides[0] ? (uintptr_t)input + (offset + column - position) * size : (uintptr_t)buffer;
+        return count;
     }
-    size_t plane = row / pattern->dims[1], left_in_plane = (plane + 1) * pattern->dims[1] * length - position;
-    if (each->mode == READ_PERIODIC && count <= left_in_plane) {
-        size_t offset = outer_offset(pattern, 2, plane),
-               filled = MIN(engine->chunk + length, length * pattern->dims[1]);
-        if (*mark != offset) engine->broadcaster->expand(buffer, input + offset * size, pattern, 0, filled);
-        *mark = offset;
-        return operand->address = (uintptr_t)buffer + (column - position) * size, count;
+    /* While one run repeats, a chunk that starts at the same column finds itself in the buffer. */
+    if (column != cursor->column || count > cursor->count || position + count > cursor->repeats_until) {
+        size_t plane = length * pattern->dims[1];
+        *cursor = (Cursor){cursor->row, column, count, pattern->strides[0] ? (position / plane + 1) * plane : 0};
+        engine->broadcaster->expand(buffer, input, pattern, position, count);
     }
-    engine->broadcaster->expand(buffer, input, pattern, position, count);
-    *mark = SIZE_MAX;
-    return operand->address = (uintptr_t)buffer - position * size, count;
+    operand->address = (uintptr_t)buffer - position * size;
+    return count;
 }
 
 static const Instruction *run_in_chunks(const GEContext *context, const Engine *engine, size_t start, size_t end) {
     Operand *operands = (Operand *)context->scratch;
-    size_t *marks = (size_t *)(context->scratch + engine->marks_offset);
+    Cursor *cursors = (Cursor *)(context->scratch + engine->cursors_offset);
     size_t longest = context->node->launch->key == KEY_BUFFERED ? engine->chunk : SIZE_MAX;
-    for (size_t i = engine->scalar_count; i < engine->broadcast_count; i++) marks[i] = SIZE_MAX;
+    for (size_t i = engine->scalar_count; i < engine->broadcast_count; i++) cursors[i] = (Cursor){0};
     for (size_t count; start < end; start += count) {
         count = MIN(end - start, longest);
         for (size_t i = engine->scalar_count; i < engine->broadcast_count; i++) {
             const Broadcast *each = &engine->broadcasts[i];
-            count = point_at_chunk(context, engine, each, &operands[each->input], &marks[i], start, count);
+            count = point_at_chunk(context, engine, each, &operands[each->input], &cursors[i], start, count);
         }
         const Instruction *failed = engine->run(engine->code, operands, start, start + count);
         if (failed) return failed;

@@ -28,7 +28,7 @@ typedef enum {
 /* An input that needs attention between the machine's runs. */
 typedef struct {
     uint32_t input;
-    enum { READ_SCALAR, READ_ROW_SCALAR, READ_ROW, READ_PERIODIC, READ_BUFFERED } mode;
+    enum { READ_SCALAR, READ_ROW_SCALAR, READ_ROW, READ_BUFFERED } mode;
     size_t buffer_offset, size;
     const Pattern *pattern;
 } Broadcast;
@@ -47,7 +47,7 @@ typedef struct {
     size_t operand_count;
     Broadcast *broadcasts; /* scalars first, buffered ones last */
     size_t broadcast_count, scalar_count;
-    size_t strip, chunk, marks_offset;
+    size_t strip, chunk, cursors_offset;
     const Instruction *(*run)(const Instruction *program, const Operand *operands, size_t start, size_t end);
     const BroadcastKernels *broadcaster;
     Split split;
