@@ -106,6 +106,35 @@ static void any_axes_match(void **state) {
                  .user = &(Resizing){GE_SHAPE(0, 6)}});
 }
 
+static void build_permuted(const Case *test, GEGraph *graph, GEOperator *const *inputs) {
+    GEOperator *x = GEGraphAddNode(graph, "Transpose", NULL,
+                                   GE_OPERATORS(inputs[0], add_int_list(graph, (int64_t[]){0, 3, 1, 2}, 4)), NULL);
+    GEGraphAddOutput(graph, GEGraphAddNode(graph, "Resize", NULL, GE_OPERATORS(x, NULL, inputs[1]), test->attrs), 0,
+                     NULL);
+}
+
+static void resize_permuted(const Case *test, const Array *inputs, Array *outputs) {
+    const int64_t *dims = inputs->shape.dims;
+    Array planar = array_new(inputs->dtype, GE_SHAPE(dims[0], dims[3], dims[1], dims[2]));
+    for (size_t i = 0; i < planar.count; i++) {
+        int64_t at[4];
+        unravel(&planar.shape, i, at);
+        planar.values[i] = inputs->values[ravel(&inputs->shape, (int64_t[]){at[0], at[2], at[3], at[1]})];
+    }
+    resize(test, &planar, outputs);
+    array_free(&planar);
+}
+
+static void enlarging_may_follow_its_permutation(void **state) {
+    CHECK_CASES({"Resize",
+                 {FED(GE_DT_FLOAT, 2, 5, 7, 21), CONST_LIST(GE_DT_FLOAT, 1, 1, 3, 4)},
+                 GE_ATTRS(GE_STRING("mode", "linear")),
+                 .reference = resize_permuted,
+                 .build = build_permuted,
+                 .user = &(Resizing){GE_SHAPE(2, 21, 15, 28), 1, false, true},
+                 .max_steps = 2});
+}
+
 static void given_values(const Case *test, const Array *inputs, Array *outputs) {
     outputs[0] = array_new(inputs->dtype, GE_SHAPE(4));
     memcpy(outputs->values, test->user, 4 * sizeof(Real));
@@ -146,6 +175,7 @@ static void bad_arguments_are_explained(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(images_match_in_both_layouts), cmocka_unit_test(any_axes_match),
+                                       cmocka_unit_test(enlarging_may_follow_its_permutation),
                                        cmocka_unit_test(integers_round_and_crops_extrapolate),
                                        cmocka_unit_test(bad_arguments_are_explained)};
     return cmocka_run_group_tests(tests, start_engine, stop_engine);

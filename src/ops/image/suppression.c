@@ -3,10 +3,14 @@
 #include "kernels/reduce/rank.h"
 #include "ops/support.h"
 
+#include <math.h>
+
 enum { BOXES, SCORES, MAX_OUTPUT_SIZE, IOU_THRESHOLD, SCORE_THRESHOLD };
 
 /* V3 has one list of boxes and gives their indices; the others give rows of batch, class and index. */
 enum { SINGLE, BATCHED, BATCHED_INT64 };
+
+enum { BOXES_PER_BAND = 256, MOST_BANDS = 64, BAND_ALIGNMENT = CACHE_LINE / sizeof(float) };
 
 typedef struct {
     const RankKernels *rankers;
@@ -15,7 +19,8 @@ typedef struct {
     size_t most;                  /* that one list can give */
     float offset;
     bool has_centers;
-    size_t rank_bytes; /* of the scratch; the kept boxes follow */
+    size_t bands, pitch; /* of the kept boxes */
+    size_t rank_bytes;   /* of the scratch; the kept boxes follow */
     Split split;
 } SuppressionTiling;
 
@@ -62,8 +67,6 @@ static GEStatus infer_suppression(GEContext *context) {
     return GE_SUCCESS;
 }
 
-static size_t kept_pitch(const SuppressionTiling *t) { return round_up(t->most, CACHE_LINE / sizeof(float)); }
-
 static GEStatus tile_suppression(GEContext *context) {
     SuppressionTiling t;
     TRY(measure(context, &t));
@@ -72,10 +75,12 @@ static GEStatus tile_suppression(GEContext *context) {
     t.offset = (float)GEContextGetInt(context, "offset");
     t.has_centers = GEContextGetInt(context, "center_point_box");
     t.rank_bytes = round_up(rank_scratch_bytes(&(Ranking){GE_DT_FLOAT, t.boxes, t.boxes}), CACHE_LINE);
+    t.bands = MIN(divide_up(MAX(t.most, 1), BOXES_PER_BAND), MOST_BANDS);
+    t.pitch = round_up(t.bands > 1 ? t.boxes : t.most, BAND_ALIGNMENT) + t.bands * BAND_ALIGNMENT;
     t.split = split_work(context, t.lists, 50 + 10 * (double)t.boxes, 1);
     GEContextSetBlockDim(context, split_blocks(t.split));
     GEContextSetWorkspaceSize(context, t.lists * (1 + t.most) * sizeof(int32_t));
-    GEContextSetScratchSize(context, t.rank_bytes + BOX_VALUES * kept_pitch(&t) * sizeof(float));
+    GEContextSetScratchSize(context, t.rank_bytes + BOX_VALUES * t.pitch * sizeof(float));
     TRY(GEContextAddStage(context, 1));
     return GEContextSetTilingData(context, &t, sizeof t);
 }
@@ -87,6 +92,54 @@ static void read_box(const SuppressionTiling *t, const float *given, float *out_
         out_box[BOX_BOTTOM + axis] = (t->has_centers ? a + b / 2 : MAX(a, b)) + t->offset;
     }
     out_box[BOX_AREA] = (out_box[BOX_BOTTOM] - out_box[BOX_TOP]) * (out_box[BOX_RIGHT] - out_box[BOX_LEFT]);
+}
+
+/* The kept boxes are filed in horizontal bands by their tops, so that a candidate skips the bands that it misses. */
+typedef struct {
+    float *boxes;
+    float origin, bands_per_unit;
+    struct Band {
+        size_t start, count;
+        float top, bottom; /* of all its boxes */
+    } bands[MOST_BANDS];
+} Kept;
+
+static size_t band_of(const SuppressionTiling *t, const Kept *kept, const float *box) {
+    float band = (box[BOX_TOP] - kept->origin) * kept->bands_per_unit;
+    return band > 0 ? (size_t)MIN(band, (float)(t->bands - 1)) : 0;
+}
+
+/* Gives each band room for all the boxes that could come to it. */
+static void lay_out_bands(const SuppressionTiling *t, const float *boxes, Kept *kept) {
+    size_t surveyed = t->bands > 1 ? t->boxes : 0, sizes[MOST_BANDS] = {0};
+    float box[BOX_VALUES], lowest = INFINITY, highest = -INFINITY;
+    for (size_t i = 0; i < surveyed; i++) {
+        read_box(t, boxes + 4 * i, box);
+        lowest = MIN(box[BOX_TOP], lowest);
+        highest = MAX(box[BOX_TOP], highest);
+    }
+    kept->origin = lowest;
+    kept->bands_per_unit = (float)t->bands / (highest - lowest);
+    for (size_t i = 0; i < surveyed; i++) {
+        read_box(t, boxes + 4 * i, box);
+        sizes[band_of(t, kept, box)]++;
+    }
+    for (size_t i = 0, start = 0; i < t->bands; start += round_up(sizes[i++], BAND_ALIGNMENT))
+        kept->bands[i] = (struct Band){start, 0, INFINITY, -INFINITY};
+}
+
+static bool keep_unless_overlapped(const SuppressionTiling *t, Kept *kept, const float *box, float overlap) {
+    for (const struct Band *band = kept->bands; band < kept->bands + t->bands; band++)
+        if (box[BOX_BOTTOM] > band->top && box[BOX_TOP] < band->bottom &&
+            t->searches->overlaps(box, kept->boxes + band->start, band->count, t->pitch, overlap))
+            return false;
+    struct Band *own = &kept->bands[band_of(t, kept, box)];
+    for (size_t value = 0; value < BOX_VALUES; value++)
+        kept->boxes[value * t->pitch + own->start + own->count] = box[value];
+    own->count++;
+    own->top = MIN(box[BOX_TOP], own->top);
+    own->bottom = MAX(box[BOX_BOTTOM], own->bottom);
+    return true;
 }
 
 static float read_threshold(const GEContext *context, size_t position) {
@@ -106,7 +159,8 @@ static void select_boxes(const GEContext *context, const SuppressionTiling *t, s
                               GEContextGetInputData(context, MAX_OUTPUT_SIZE), t->most);
     float lowest_score = read_threshold(context, SCORE_THRESHOLD);
     Ranked *order = GEContextGetScratch(context);
-    float *kept = (float *)((char *)order + t->rank_bytes);
+    Kept kept = {(float *)((char *)order + t->rank_bytes)};
+    lay_out_bands(t, boxes, &kept);
     Ranking ranking = {GE_DT_FLOAT, t->boxes, 0, true, input(context, SCORE_THRESHOLD) ? &lowest_score : NULL};
     int32_t *selection = selection_of(context, t, list);
     size_t ranked = 0, count = 0;
@@ -119,9 +173,7 @@ static void select_boxes(const GEContext *context, const SuppressionTiling *t, s
         if (i == ranked) break;
         float box[BOX_VALUES];
         read_box(t, boxes + order[i].index * 4, box);
-        if (t->searches->overlaps(box, kept, count, kept_pitch(t), overlap)) continue;
-        for (size_t value = 0; value < BOX_VALUES; value++) kept[value * kept_pitch(t) + count] = box[value];
-        selection[++count] = (int32_t)order[i].index;
+        if (keep_unless_overlapped(t, &kept, box, overlap)) selection[++count] = (int32_t)order[i].index;
     }
     selection[0] = (int32_t)count;
 }
