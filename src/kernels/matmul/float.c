@@ -58,6 +58,9 @@ INLINE void row_times_matrix(const Gemm *gemm, bool is_packed) {
     }
 }
 
+static void row_times_plain(const Gemm *gemm) { row_times_matrix(gemm, false); }
+static void row_times_packed(const Gemm *gemm) { row_times_matrix(gemm, true); }
+
 /* ---- Dot products ---- */
 
 /* Lane i of the result is the sum of the lanes of sums[i]. */
@@ -73,76 +76,107 @@ INLINE Floats sums_of_lanes(Floats sums[LANES]) {
     return sums[0];
 }
 
-enum { DOTS_AT_ONCE = 4 };
+enum { DOT_COLUMNS = 4, DOT_ROWS = LANES / DOT_COLUMNS };
 
-/* Past the last of `count` columns, that one is read again. */
-INLINE void add_dots(Floats *sums, const float *a, size_t depth, const float *b, size_t b_stride, size_t count) {
-    const float *columns[DOTS_AT_ONCE];
-    EACH (i, DOTS_AT_ONCE) columns[i] = b + MIN(i, count - 1) * b_stride;
-    size_t k = 0;
-    for (; k + LANES <= depth; k += LANES)
-        EACH (i, DOTS_AT_ONCE) sums[i] = multiply_add(load(a + k), load(columns[i] + k), sums[i]);
-    if (k == depth) return;
-    EACH (i, DOTS_AT_ONCE)
-        sums[i] = multiply_add(load_first(a + k, depth - k), load_first(columns[i] + k, depth - k), sums[i]);
+/* The pointers to `wanted` rows. Past the last of `count`, that one is read again. */
+INLINE void find_rows(const float **out_rows, size_t wanted, const float *first, size_t stride, size_t count) {
+    EACH (i, wanted) out_rows[i] = first + MIN(i, count - 1) * stride;
 }
 
-static void multiply_by_columns(const Gemm *gemm, const float *b, size_t b_stride) {
+INLINE void add_dot_step(Floats *sums, const float *const *a, size_t rows, const float *const *b, size_t k,
+                         size_t count) {
+    Floats columns[DOT_COLUMNS];
+    EACH (j, DOT_COLUMNS) columns[j] = load_up_to(b[j] + k, count);
+    EACH (r, rows) {
+        Floats x = load_up_to(a[r] + k, count);
+        EACH (j, DOT_COLUMNS) sums[r * DOT_COLUMNS + j] = multiply_add(x, columns[j], sums[r * DOT_COLUMNS + j]);
+    }
+}
+
+INLINE void add_dots(Floats *sums, const Gemm *gemm, size_t b_stride, size_t row, size_t rows, size_t column) {
+    const float *a[DOT_ROWS], *b[DOT_COLUMNS];
+    find_rows(a, rows, gemm->a + row * gemm->a_row_stride, gemm->a_row_stride, gemm->rows - row);
+    find_rows(b, DOT_COLUMNS, gemm->b + column * b_stride, b_stride, gemm->columns - column);
+    size_t k = 0, depth = gemm->depth;
+    for (; k + LANES <= depth; k += LANES) add_dot_step(sums, a, rows, b, k, LANES);
+    if (k < depth) add_dot_step(sums, a, rows, b, k, depth - k);
+}
+
+static void row_times_columns(const Gemm *gemm, size_t b_stride) {
     for (size_t column = 0; column < gemm->columns; column += LANES) {
         size_t count = MIN(gemm->columns - column, LANES);
-        for (size_t row = 0; row < gemm->rows; row++) {
-            Floats sums[LANES];
-            EACH (i, LANES) sums[i] = splat(0);
-            EACH (group, LANES / DOTS_AT_ONCE) {
-                size_t first = group * DOTS_AT_ONCE;
-                if (first < count)
-                    add_dots(sums + first, gemm->a + row * gemm->a_row_stride, gemm->depth,
-                             b + (column + first) * b_stride, b_stride, count - first);
+        Floats sums[LANES];
+        EACH (i, LANES) sums[i] = splat(0);
+        EACH (group, LANES / DOT_COLUMNS)
+            if (group * DOT_COLUMNS < count)
+                add_dots(sums + group * DOT_COLUMNS, gemm, b_stride, 0, 1, column + group * DOT_COLUMNS);
+        finish_vector(gemm, 0, column, count, sums_of_lanes(sums));
+    }
+}
+
+static void multiply_by_columns(const Gemm *gemm, size_t b_stride) {
+    for (size_t column = 0; column < gemm->columns; column += LANES) {
+        size_t count = MIN(gemm->columns - column, LANES);
+        for (size_t row = 0; row < gemm->rows; row += DOT_ROWS) {
+            float results[DOT_ROWS][LANES] = {{0}};
+            for (size_t j = 0; j < count; j += DOT_COLUMNS) {
+                Floats sums[LANES];
+                EACH (i, LANES) sums[i] = splat(0);
+                add_dots(sums, gemm, b_stride, row, DOT_ROWS, column + j);
+                Floats dots = sums_of_lanes(sums);
+                EACH (r, DOT_ROWS)
+                    memcpy(&results[r][j], (float *)&dots + r * DOT_COLUMNS, DOT_COLUMNS * sizeof(float));
             }
-            finish_vector(gemm, row, column, count, sums_of_lanes(sums));
+            for (size_t r = 0; r < MIN(gemm->rows - row, DOT_ROWS); r++)
+                finish_vector(gemm, row + r, column, count, load(results[r]));
         }
     }
 }
 
+/* ---- A few rows times a matrix in place ---- */
+
+/* The tile reads whole vectors, so the columns after the last whole one are done here. */
+static void multiply_ragged_edge(const Gemm *gemm, size_t column) {
+    enum { ROWS = 4 };
+    size_t count = gemm->columns - column;
+    for (size_t row = 0; row < gemm->rows; row += ROWS) {
+        const float *a[ROWS], *b = gemm->b + column;
+        Floats sums[ROWS] = {0};
+        find_rows(a, ROWS, gemm->a + row * gemm->a_row_stride, gemm->a_row_stride, gemm->rows - row);
+        for (size_t k = 0; k < gemm->depth; k++) {
+            Floats weights = load_first(b + k * gemm->b_stride, count);
+            EACH (r, ROWS) sums[r] = multiply_add(splat(a[r][k * gemm->a_depth_stride]), weights, sums[r]);
+        }
+        EACH (r, ROWS)
+            if (row + r < gemm->rows) finish_vector(gemm, row + r, column, count, sums[r]);
+    }
+}
+
+static void multiply_by_rows(Gemm *gemm) {
+    size_t columns = gemm->columns, whole = columns / LANES * LANES;
+    gemm->columns = whole;
+    if (whole) gemm_multiply(gemm);
+    gemm->columns = columns;
+    if (whole < columns) multiply_ragged_edge(gemm, whole);
+}
+
 /* ---- Choosing among them ---- */
 
-/* The tile reads whole vectors, so the columns after the last whole one are packed. */
-static size_t columns_in_place(const Gemm *gemm, const RightSide *b) {
-    if (b->reading == B_REPACKED) return 0;
-    return b->reading == B_BY_ROWS && !b->is_one_row ? gemm->columns / LANES * LANES : gemm->columns;
-}
-
 static void prepare(const Gemm *gemm, const RightSide *b) {
-    size_t first = columns_in_place(gemm, b);
-    if (first == gemm->columns) return;
-    gemm_pack(&(GemmPacking){(const float *)b->matrix.data + first * b->matrix.column_stride, gemm->depth,
-                             gemm->columns - first, b->matrix.row_stride, b->matrix.column_stride},
+    if (b->reading != B_REPACKED) return;
+    gemm_pack(&(GemmPacking){b->matrix.data, gemm->depth, gemm->columns, b->matrix.row_stride, b->matrix.column_stride},
               b->scratch);
-}
-
-static void multiply_by_rows(const Gemm *gemm, const RightSide *b) {
-    Gemm part = *gemm;
-    size_t first = part.columns = columns_in_place(gemm, b);
-    gemm_multiply(&part);
-    if (first == gemm->columns) return;
-    part.columns = gemm->columns - first;
-    part.b = b->scratch;
-    part.b_stride = 0;
-    part.c += first;
-    if (part.finish.bias) part.finish.bias += first;
-    if (part.finish.residual) part.finish.residual += first;
-    gemm_multiply(&part);
 }
 
 static void multiply(Gemm *gemm, const RightSide *b) {
     gemm->b = b->reading == B_REPACKED ? b->scratch : b->matrix.data;
     gemm->b_stride = b->reading == B_BY_ROWS ? b->matrix.row_stride : 0;
     if (b->reading == B_BY_COLUMNS)
-        multiply_by_columns(gemm, gemm->b, b->matrix.column_stride);
+        (b->is_one_row ? row_times_columns : multiply_by_columns)(gemm, b->matrix.column_stride);
     else if (b->reading == B_BY_ROWS)
-        b->is_one_row ? row_times_matrix(gemm, false) : multiply_by_rows(gemm, b);
+        b->is_one_row ? row_times_plain(gemm) : multiply_by_rows(gemm);
     else
-        b->is_one_row ? row_times_matrix(gemm, true) : gemm_multiply(gemm);
+        b->is_one_row ? row_times_packed(gemm) : gemm_multiply(gemm);
 }
 
 const FloatProductKernels KERNEL_TABLE(float_product_kernels) = {prepare, multiply};

@@ -17,11 +17,14 @@ typedef enum {
     B_BY_COLUMNS /* in place, as dot products; its columns and the rows of A are contiguous */
 } Reading;
 
-/* The rounding depends on the choice, so `rows` must be those of the whole product, not of a block. */
-static inline Reading choose_reading(size_t rows, size_t a_column_stride, size_t b_row_stride, size_t b_column_stride) {
-    enum { MAX_ROWS_BY_ROWS = 12, MAX_ROWS_BY_COLUMNS = 3 };
-    if (b_column_stride == 1 && rows <= MAX_ROWS_BY_ROWS) return B_BY_ROWS;
-    return b_row_stride == 1 && a_column_stride == 1 && rows <= MAX_ROWS_BY_COLUMNS ? B_BY_COLUMNS : B_REPACKED;
+/* The rounding depends on the choice, so the sizes must be those of the whole product, not of a block. */
+static inline Reading choose_reading(size_t rows, size_t depth, const Matrix *a, const Matrix *b) {
+    enum { MAX_ROWS_BY_ROWS = 12, MAX_ROWS_BY_COLUMNS = 16, DEPTH_FOR_EACH_ROW = 16 };
+    if (b->column_stride == 1 && rows <= MAX_ROWS_BY_ROWS) return B_BY_ROWS;
+
+    /* A dot product ends in a sum across its lanes, which costs more than packing unless it is long. */
+    bool has_few_rows = rows <= MIN(2 + depth / DEPTH_FOR_EACH_ROW, MAX_ROWS_BY_COLUMNS);
+    return has_few_rows && b->row_stride == 1 && a->column_stride == 1 ? B_BY_COLUMNS : B_REPACKED;
 }
 
 typedef struct {
@@ -32,7 +35,7 @@ typedef struct {
 } RightSide;
 
 typedef struct {
-    /* Packs what the reading needs, for the depth and the columns of `gemm`. */
+    /* Packs B if the reading needs it, for the depth and the columns of `gemm`. */
     void (*prepare)(const Gemm *gemm, const RightSide *b);
 
     /* As the GEMM's own, with B from `b`. */
@@ -42,7 +45,6 @@ typedef struct {
 DECLARE_KERNELS(FloatProductKernels, float_product_kernels)
 
 static inline size_t right_side_scratch(const GemmKernels *kernels, Reading reading, size_t depth, size_t columns) {
-    return reading == B_REPACKED  ? gemm_packed_floats(kernels, depth, columns)
-           : reading == B_BY_ROWS ? gemm_packed_floats(kernels, depth, columns % kernels->lanes != 0)
-                                  : 0;
+    return reading == B_REPACKED ? round_up(gemm_packed_floats(kernels, depth, columns), CACHE_LINE / sizeof(float))
+                                 : 0;
 }

@@ -41,10 +41,6 @@ typedef void (*Tile)(const char *const *a, size_t a_step, const void *b, size_t 
         EACH (i, (size_t)ROWS * VECTORS) ((Vector *)strips)[i] = sums[i];                                              \
     }
 
-DEFINE_TILE(tile_doubles, double)
-DEFINE_TILE(tile_32_bits, uint32_t)
-DEFINE_TILE(tile_64_bits, uint64_t)
-
 INLINE void multiply(const OtherProduct *product, Tile tile, size_t size) {
     const Matrix *a = &product->a;
     _Alignas(VECTOR_BYTES) char strips[ROWS][STRIP_BYTES];
@@ -69,9 +65,37 @@ INLINE void multiply(const OtherProduct *product, Tile tile, size_t size) {
     }
 }
 
-static void multiply_doubles(const OtherProduct *product) { multiply(product, tile_doubles, sizeof(double)); }
-static void multiply_32_bits(const OtherProduct *product) { multiply(product, tile_32_bits, sizeof(uint32_t)); }
-static void multiply_64_bits(const OtherProduct *product) { multiply(product, tile_64_bits, sizeof(uint64_t)); }
+/* A single row reads B only once, so it does so in place, along whichever axis is contiguous. */
+#define DEFINE_ROW(name, Type)                                                                                         \
+    static void name(const OtherProduct *product) {                                                                    \
+        enum { WIDTH = STRIP_BYTES / sizeof(Type) };                                                                   \
+        typedef Type Element;                                                                                          \
+        const Element *a = product->a.data, *b = product->b.data;                                                      \
+        Element *restrict c = product->c;                                                                              \
+        size_t columns = product->columns, depth = product->depth;                                                     \
+        memset(c, 0, columns * sizeof *c);                                                                             \
+        for (size_t k = 0; product->b.column_stride == 1 && k < depth; k++, b += product->b.row_stride)                \
+            for (size_t j = 0; j < columns; j++) c[j] += a[k] * b[j];                                                  \
+        for (size_t j = 0; product->b.column_stride != 1 && j < columns; j++, b += product->b.column_stride) {         \
+            Element sums[WIDTH] = {0};                                                                                 \
+            size_t k = 0;                                                                                              \
+            for (; k + WIDTH <= depth; k += WIDTH)                                                                     \
+                for (size_t i = 0; i < WIDTH; i++) sums[i] += a[k + i] * b[k + i];                                     \
+            for (size_t i = 0; k + i < depth; i++) sums[i] += a[k + i] * b[k + i];                                     \
+            for (size_t i = 0; i < MIN(depth, WIDTH); i++) c[j] += sums[i];                                            \
+        }                                                                                                              \
+    }
+
+#define DEFINE_PRODUCT(name, Type)                                                                                     \
+    DEFINE_TILE(tile_##name, Type)                                                                                     \
+    DEFINE_ROW(row_##name, Type)                                                                                       \
+    static void multiply_##name(const OtherProduct *product) {                                                         \
+        product->is_one_row ? row_##name(product) : multiply(product, tile_##name, sizeof(Type));                      \
+    }
+
+DEFINE_PRODUCT(doubles, double)
+DEFINE_PRODUCT(32_bits, uint32_t)
+DEFINE_PRODUCT(64_bits, uint64_t)
 
 /* Gaussian elimination with partial pivoting. */
 static double determinant(double *matrix, size_t size) {

@@ -12,6 +12,7 @@ typedef struct {
     void *c;
     size_t c_stride;
     void *scratch;
+    bool is_one_row; /* the whole product is, and that row and one axis of B are contiguous */
 } OtherProduct;
 
 /* Integers wrap, so each width serves both signs. */

@@ -6,6 +6,7 @@
 
 enum {
     TILE_ROWS = VECTOR_REGISTERS == 32 ? 5 : 4,
+    CHUNK_ROWS = 130,
     THIRD = (PAIRED_MAX_DEPTH / 3 + 2 + 15) / 16 * 16, /* room for a third of a row; the last takes the remainder */
 };
 
@@ -21,12 +22,12 @@ typedef struct {
 } Row;
 
 typedef struct {
-    float scaled[PAIRED_CHUNK_ROWS][3][THIRD];
-    Row rows[PAIRED_CHUNK_ROWS]; /* the scaled ones from the front, the others from the back */
-    size_t plain_a[PAIRED_CHUNK_ROWS], plain_c[PAIRED_CHUNK_ROWS];
+    float scaled[CHUNK_ROWS][3][THIRD];
+    Row rows[CHUNK_ROWS]; /* the scaled ones from the front, the others from the back */
+    size_t plain_a[CHUNK_ROWS], plain_c[CHUNK_ROWS];
 } Chunk;
 
-_Static_assert(sizeof(Chunk) <= PAIRED_FIXED_SCRATCH, "the scratch is too small");
+_Static_assert(sizeof(Chunk) <= PAIRED_SCRATCH_BYTES, "the scratch is too small");
 
 typedef struct {
     const Gemm *gemm;
@@ -66,16 +67,16 @@ INLINE void measure(Measures *measures, Floats first, Floats second, Floats thir
 }
 
 /* Leaves the columns' pair sums, or NaN in the first if the panel must be multiplied plainly. */
-static void measure_panel(const Pairing *pairing, float *out_pair_sums) {
-    size_t depth = pairing->gemm->depth, third = depth / 3 * PANEL_COLUMNS;
+static void measure_panel(const float *panel, size_t depth, float mean_square, float *out_pair_sums) {
+    size_t third = depth / 3 * PANEL_COLUMNS;
     Measures measures[PANEL_VECTORS] = {0};
-    for (const float *b = pairing->b; b < pairing->b + third; b += PANEL_COLUMNS)
+    for (const float *b = panel; b < panel + third; b += PANEL_COLUMNS)
         EACH (v, PANEL_VECTORS)
             measure(&measures[v], load(b + v * LANES), load(b + third + v * LANES), load(b + 2 * third + v * LANES));
-    for (const float *b = pairing->b + 3 * third; b < pairing->b + depth * PANEL_COLUMNS; b += PANEL_COLUMNS)
+    for (const float *b = panel + 3 * third; b < panel + depth * PANEL_COLUMNS; b += PANEL_COLUMNS)
         EACH (v, PANEL_VECTORS) measure(&measures[v], splat(0), splat(0), load(b + v * LANES));
 
-    float usual = pairing->mean_square * (float)depth;
+    float usual = mean_square * (float)depth;
     Ints fits = ~(Ints){0};
     EACH (v, PANEL_VECTORS) {
         Floats squares = measures[v].squares;
@@ -84,6 +85,22 @@ static void measure_panel(const Pairing *pairing, float *out_pair_sums) {
         store(out_pair_sums + v * LANES, measures[v].pair_sum);
     }
     if (any_lane(~fits)) *out_pair_sums = NAN;
+}
+
+static size_t packed_depth_of(const Gemm *gemm) { return gemm->packed_depth ? gemm->packed_depth : gemm->depth; }
+
+/* Only for a whole panel. */
+static const float *panel_at(const Gemm *gemm, size_t column) {
+    return gemm->b + column * packed_depth_of(gemm) + gemm->first_depth * PANEL_COLUMNS;
+}
+
+static void measure_columns(const Gemm *gemm, float b_mean_square, float *out_measures) {
+    for (size_t column = 0; column < gemm->columns; column += PANEL_COLUMNS) {
+        if (column + PANEL_COLUMNS <= gemm->columns)
+            measure_panel(panel_at(gemm, column), gemm->depth, b_mean_square, out_measures + column);
+        else
+            out_measures[column] = NAN;
+    }
 }
 
 /* The power of two that is nearest to the square root. */
@@ -119,7 +136,7 @@ static void scale_rows(Pairing *pairing, size_t first) {
     size_t front = 0, back = pairing->rows;
     /* Meanwhile the first panel is on its way. */
     size_t lines = gemm->is_b_cold ? gemm->depth * PANEL_COLUMNS * sizeof(float) / CACHE_LINE / pairing->rows : 0;
-    const char *prefetch = (const char *)(gemm->b + gemm->first_depth * PANEL_COLUMNS);
+    const char *prefetch = (const char *)panel_at(gemm, 0);
     for (size_t i = first; i < first + pairing->rows; i++) {
         for (size_t line = 0; line < lines; line++, prefetch += CACHE_LINE) __builtin_prefetch(prefetch, 0, 2);
 
@@ -163,7 +180,10 @@ INLINE void finish_row(Pairing *pairing, const Row *row, Floats sums[PANEL_VECTO
         sums[v] -= load(pairing->pair_sums + v * LANES) + row->pair_sum;
         largest = at_least(largest, absolute(sums[v]));
     }
-    if (UNLIKELY(!any_lane(largest > pairing->threshold))) return leave_to_plain_tile(pairing, row);
+    if (UNLIKELY(!any_lane(largest > pairing->threshold))) {
+        leave_to_plain_tile(pairing, row);
+        return;
+    }
 
     size_t at = row->c + pairing->column;
     EACH (v, PANEL_VECTORS) sums[v] *= row->unscale;
@@ -223,13 +243,13 @@ static void compute_tiles(Pairing *pairing) {
 
 /* ---- Panels ---- */
 
-static void multiply_plain_rows(const Pairing *pairing, size_t packed_depth) {
+static void multiply_plain_rows(const Pairing *pairing) {
     Gemm part = *pairing->gemm;
     part.rows = pairing->plain_rows;
     part.columns = MIN(part.columns - pairing->column, PANEL_COLUMNS);
     part.row_offsets = pairing->chunk->plain_a;
     part.c_row_offsets = pairing->chunk->plain_c;
-    part.b += pairing->column * packed_depth;
+    part.b += pairing->column * packed_depth_of(&part);
     part.c += pairing->column;
     part.is_b_cold &= part.rows == pairing->rows;
     if (part.finish.bias) part.finish.bias += pairing->column;
@@ -237,37 +257,40 @@ static void multiply_plain_rows(const Pairing *pairing, size_t packed_depth) {
     gemm_multiply(&part);
 }
 
-static void multiply_chunk(Pairing *pairing, float *pair_sums, bool are_measured) {
+static void multiply_chunk(Pairing *pairing, const float *measures) {
     const Gemm *gemm = pairing->gemm;
-    size_t packed_depth = gemm->packed_depth ? gemm->packed_depth : gemm->depth;
-    for (size_t column = 0; column < gemm->columns; column += PANEL_COLUMNS) {
-        bool is_whole = column + PANEL_COLUMNS <= gemm->columns;
+    for (size_t column = 0, next; column < gemm->columns; column = next) {
+        bool is_paired = !isnan(measures[column]);
+        next = column + PANEL_COLUMNS;
         pairing->column = column;
-        pairing->b = gemm->b + column * packed_depth + (is_whole ? gemm->first_depth * PANEL_COLUMNS : 0);
-        pairing->pair_sums = pair_sums + column;
-        if (is_whole && !are_measured) measure_panel(pairing, pair_sums + column);
-
-        bool is_paired = is_whole && !isnan(pair_sums[column]);
         pairing->plain_rows = 0;
         for (size_t i = is_paired ? pairing->scaled_rows : 0; i < pairing->rows; i++)
             leave_to_plain_tile(pairing, &pairing->chunk->rows[i]);
-        bool is_told = column + PANEL_COLUMNS >= gemm->columns && gemm->b_coming;
-        pairing->prefetch = (const char *)(is_told ? gemm->b_coming : pairing->b + packed_depth * PANEL_COLUMNS);
-        if (is_paired) compute_tiles(pairing);
-        if (pairing->plain_rows) multiply_plain_rows(pairing, packed_depth);
+        if (is_paired) {
+            pairing->b = panel_at(gemm, column);
+            pairing->pair_sums = measures + column;
+            EACH (v, PANEL_VECTORS) __builtin_prefetch(pairing->pair_sums + v * LANES);
+            pairing->prefetch =
+                (const char *)(next >= gemm->columns && gemm->b_coming ? gemm->b_coming : panel_at(gemm, next));
+            compute_tiles(pairing);
+        }
+        if (pairing->plain_rows) multiply_plain_rows(pairing);
     }
 }
 
-static void multiply(const Gemm *gemm, float b_mean_square, void *scratch) {
-    if (gemm->depth < 3 || !(b_mean_square > smallest_square && b_mean_square < largest_square))
-        return gemm_multiply(gemm);
+static void multiply(const Gemm *gemm, float b_mean_square, const float *measures, void *scratch) {
+    if (gemm->depth < 3 || gemm->columns < PANEL_COLUMNS ||
+        !(b_mean_square > smallest_square && b_mean_square < largest_square)) {
+        gemm_multiply(gemm);
+        return;
+    }
     Pairing pairing = {gemm, scratch, b_mean_square, smallest_result * b_mean_square * sqrtf((float)gemm->depth)};
-    size_t chunk_rows = divide_up(gemm->rows, divide_up(gemm->rows, PAIRED_CHUNK_ROWS));
+    size_t chunk_rows = divide_up(gemm->rows, divide_up(gemm->rows, CHUNK_ROWS));
     for (size_t first = 0; first < gemm->rows; first += chunk_rows) {
         pairing.rows = MIN(gemm->rows - first, chunk_rows);
         scale_rows(&pairing, first);
-        multiply_chunk(&pairing, (float *)((char *)scratch + PAIRED_FIXED_SCRATCH), first > 0);
+        multiply_chunk(&pairing, measures);
     }
 }
 
-const PairedKernels KERNEL_TABLE(paired_kernels) = {sample, multiply};
+const PairedKernels KERNEL_TABLE(paired_kernels) = {sample, measure_columns, multiply};

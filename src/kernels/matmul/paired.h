@@ -12,19 +12,23 @@
 
 #include "kernels/matmul/float.h"
 
-enum { PAIRED_MAX_DEPTH = 512, PAIRED_CHUNK_ROWS = 132, PAIRED_FIXED_SCRATCH = 278 * 1024 };
+enum { PAIRED_MAX_DEPTH = 512, PAIRED_SCRATCH_BYTES = 274 * 1024 };
 
+/* Measuring a row or a column costs as much as multiplying it by a few others, so smaller products do not gain. */
+enum { PAIRED_MIN_ROWS = 20, PAIRED_MIN_COLUMNS = 128, PAIRED_MIN_DEPTH = 96 };
+
+/* A `gemm` has a packed B, no taps, rows of A that are contiguous, a limited depth, and a residual with C's stride. */
 typedef struct {
     /* The mean square of B, from a sample of its first columns. Every part of one product must get the same. */
     float (*sample)(Matrix b, size_t depth);
 
-    /* As the GEMM's own, for a packed B, no taps, rows of A that are contiguous, and a limited depth. */
-    void (*multiply)(const Gemm *gemm, float b_mean_square, void *scratch);
+    /* Gives a float for each column of B; it reads nothing else of `gemm`. */
+    void (*measure)(const Gemm *gemm, float b_mean_square, float *out_measures);
+
+    void (*multiply)(const Gemm *gemm, float b_mean_square, const float *measures, void *scratch);
 } PairedKernels;
 
 DECLARE_KERNELS(PairedKernels, paired_kernels)
-
-static inline size_t paired_scratch_bytes(size_t columns) { return PAIRED_FIXED_SCRATCH + columns * sizeof(float); }
 
 /* AMD's cores have their adders beside the multipliers, and since Zen 3, the first with VPCLMULQDQ, can feed all four.
  */

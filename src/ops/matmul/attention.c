@@ -42,9 +42,8 @@ GEValue *add_fused_attention(GEContext *context, const Attention *attention) {
     return add_permute(context, value, places);
 }
 
-static RightSide choose_right_side(Matrix matrix, size_t rows, size_t a_column_stride) {
-    return (RightSide){choose_reading(rows, a_column_stride, matrix.row_stride, matrix.column_stride), rows == 1,
-                       matrix};
+static RightSide choose_right_side(size_t rows, size_t depth, const Matrix *a, Matrix b) {
+    return (RightSide){choose_reading(rows, depth, a, &b), rows == 1, b};
 }
 
 static AttentionHead describe_head(const GEContext *context, const GEShape *shape, const Operand *operands) {
@@ -52,10 +51,10 @@ static AttentionHead describe_head(const GEContext *context, const GEShape *shap
     AttentionHead head = {(size_t)shape->dims[rank - 2], (size_t)GEContextGetInt(context, "keys"),
                           (size_t)GEContextGetInt(context, "key_size"), (size_t)shape->dims[rank - 1]};
     head.query = operand_matrix(&operands[ATTENTION_QUERY], rank, head.queries, head.key_size);
-    head.key = choose_right_side(operand_matrix(&operands[ATTENTION_KEY], rank, head.key_size, head.keys), head.queries,
-                                 head.query.column_stride);
-    head.value = choose_right_side(operand_matrix(&operands[ATTENTION_VALUE], rank, head.keys, head.value_size),
-                                   head.queries, 1);
+    head.key = choose_right_side(head.queries, head.key_size, &head.query,
+                                 operand_matrix(&operands[ATTENTION_KEY], rank, head.key_size, head.keys));
+    head.value = choose_right_side(head.queries, head.keys, &(Matrix){.column_stride = 1},
+                                   operand_matrix(&operands[ATTENTION_VALUE], rank, head.keys, head.value_size));
     head.mask = operand_matrix(&operands[ATTENTION_MASK], rank, head.queries, head.keys);
     head.bias = operand_matrix(&operands[ATTENTION_BIAS], rank, head.queries, head.keys);
     head.scoring =
@@ -94,11 +93,9 @@ static GEStatus tile_attention(GEContext *context) {
         split_work(context, heads * tiling.pieces, 100 + (double)(tiling.piece_rows + 2) * row_nanoseconds, 1);
     GEContextSetBlockDim(context, split_blocks(tiling.split));
 
-    tiling.value_scratch =
-        round_up(right_side_scratch(kernels, head->key.reading, head->key_size, head->keys), LINE_FLOATS);
+    tiling.value_scratch = right_side_scratch(kernels, head->key.reading, head->key_size, head->keys);
     tiling.score_scratch =
-        tiling.value_scratch +
-        round_up(right_side_scratch(kernels, head->value.reading, head->keys, head->value_size), LINE_FLOATS);
+        tiling.value_scratch + right_side_scratch(kernels, head->value.reading, head->keys, head->value_size);
     GEContextSetScratchSize(context, (tiling.score_scratch + head->chunk_rows * head->score_stride) * sizeof(float));
     return GEContextSetTilingData(context, &tiling, sizeof tiling);
 }

@@ -1,5 +1,11 @@
 #include "ops/matmul/product.h"
 
+bool can_pair(const GEContext *context, size_t depth, size_t columns) {
+    const Options *options = context->ir->options;
+    return depth >= PAIRED_MIN_DEPTH && columns >= PAIRED_MIN_COLUMNS && has_spare_adders(isa_of(context)) &&
+           options->fusion && options_allow(options, "PairedProducts");
+}
+
 GEValue *add_product(GEContext *context, const Product *product) {
     int rank = product->shape.rank;
     return GEContextAddOp(context, "_MatMul",
@@ -48,9 +54,20 @@ static GEValue *add_matrix_product(GEContext *context, GEValue *a, GEValue *b, b
     GEDataType dtype = compute_dtype(dtype_promote(a->dtype, b->dtype));
     if (!a->elements || !b->elements) return add_zeros(context, dtype, &product.shape);
 
+    if (dim_of(a, -2) == 1 && dim_of(b, -1) == 1) {
+        GEValue *terms =
+            GE_APPLY(context, "Mul", add_cast(context, a, dtype), add_cast(context, add_transposed(context, b), dtype));
+        return add_reduction(context, terms, FOLD_SUM, axis_bit(product.shape.rank - 1));
+    }
+
     product.is_plain = is_plain;
     product.a = add_operand(context, a, &product.shape, dtype);
     product.b = add_operand(context, b, &product.shape, dtype);
+
+    /* Pairing needs the rows of A contiguous, and in a wide product it repays a copy. */
+    if (dtype == GE_DT_FLOAT && product.a.strides[product.shape.rank - 1] > 1 && dim_of(a, -2) >= PAIRED_MIN_ROWS &&
+        can_pair(context, (size_t)product.depth, (size_t)dim_of(b, -1) / 2))
+        product.a = dense_operand(add_cast(context, a, dtype), product.shape.rank);
     if (dtype == GE_DT_FLOAT && b->is_constant && dim_of(b, -1) > 1) pack_weights(context, &product);
     return add_product(context, &product);
 }

@@ -1,6 +1,7 @@
 /* _MatMul, the one internal matrix product. */
 #pragma once
 
+#include "kernels/matmul/paired.h"
 #include "ops/conv/finish.h"
 #include "ops/matmul/operand.h"
 
@@ -23,9 +24,14 @@ enum { PRODUCT_A, PRODUCT_B, PRODUCT_BIAS, PRODUCT_RESIDUAL };
 GEValue *add_product(GEContext *context, const Product *product);
 Product node_product(const Node *node);
 
-/* product_run.c */
 GEStatus tile_product(GEContext *context);
 GEStatus run_product(GEContext *context, size_t block);
 
-/* packing.c: replaces product->b. The result depends on b alone, so that plans for any number of rows share it. */
+/* Whether a float32 product with this B uses paired multiplies, given enough rows. */
+bool can_pair(const GEContext *context, size_t depth, size_t columns);
+
+/* Packed weights that can pair are followed by their measures: a row like theirs for each chunk of this depth. */
+static inline size_t paired_chunk_depth(size_t depth) { return divide_up(depth, divide_up(depth, PAIRED_MAX_DEPTH)); }
+
+/* Replaces product->b. The result depends on b alone, so that plans for any number of rows share it. */
 void pack_weights(GEContext *context, Product *product);
