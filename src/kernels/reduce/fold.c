@@ -74,6 +74,14 @@ INLINE void fold_pass(Fold fold, const Word *start, const Word *x, size_t count,
 enum { LINES_PER_PASS = 8 };
 
 INLINE void fold_lines_as(Fold fold, const Word *x, Word *y, Lines lines) {
+    if (lines.width <= LANES) {
+        for (size_t repeat = 0; repeat < lines.repeats; repeat++) {
+            const Word *from = x + repeat * lines.x_step;
+            fold_strip(fold, from, from + lines.stride, lines.count - 1, lines.stride, y + repeat * lines.y_step, 1,
+                       lines.width);
+        }
+        return;
+    }
     size_t per_pass = lines.width <= 4 * LANES ? lines.count : LINES_PER_PASS;
     for (size_t repeat = 0; repeat < lines.repeats; repeat++) {
         const Word *from = x + repeat * lines.x_step, *start = from;

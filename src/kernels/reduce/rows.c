@@ -53,16 +53,8 @@ INLINE Floats evaluate(Formula formula, Floats x, Operands o) {
     }
 }
 
-INLINE void prefetch(const Rows *rows, size_t stream, size_t at) {
-    __builtin_prefetch(
-        (const void *)(rows->upcoming[stream] + at * sizeof(float))); // NOLINT(performance-no-int-to-ptr)
-}
-
-/* `count` elements from `at` on. The passes that take longest share the prefetching. */
+/* `count` elements from `at` on.  */
 INLINE Floats visit(Formula formula, const Rows *rows, Operands operands, size_t at, size_t count) {
-    bool is_exp = formula == EXP || formula == STORED_EXP;
-    if (is_exp || formula == SQUARE) prefetch(rows, 0, at);
-    if (is_exp || formula >= STANDARD) prefetch(rows, 1, at), prefetch(rows, 2, at);
     Floats value = evaluate(formula, load_some(rows->x + at, count), operands);
     if (formula >= STORED_EXP) store_some(rows->y + at, value, count);
     return value;
@@ -117,6 +109,13 @@ INLINE void map_wide_rows(Formula formula, Pass pass) {
     if (formula == AFFINE) join_ends(pass.beta, width, beta_seam);
     for (size_t row = 0, start = 0; row < pass.rows.count; row++, start += width) {
         Operands operands = {splat(pass.shifts[row]), splat(pass.scales[row])};
+        for (; at + 4 * LANES <= start + width; at += 4 * LANES) {
+            UNROLL
+            for (size_t i = 0; i < 4 * LANES; i += LANES) {
+                load_weights(formula, pass.gamma, pass.beta, at - start + i, &operands);
+                visit(formula, &pass.rows, operands, at + i, LANES);
+            }
+        }
         for (; at + LANES <= start + width; at += LANES) {
             load_weights(formula, pass.gamma, pass.beta, at - start, &operands);
             visit(formula, &pass.rows, operands, at, LANES);

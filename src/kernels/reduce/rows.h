@@ -3,16 +3,12 @@
 
 #include "kernels/dispatch.h"
 
-enum { MOST_ROWS = 256, UPCOMING_STREAMS = 3 };
+enum { MOST_ROWS = 256 };
 
 typedef struct {
     const float *x;
     float *y; /* may be x */
     size_t count, width;
-
-    /* Addresses of as many elements that the caller needs next. They are prefetched beside the arithmetic, which
-     * otherwise leaves the memory idle. */
-    uintptr_t upcoming[UPCOMING_STREAMS];
 } Rows;
 
 typedef struct {
