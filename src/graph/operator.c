@@ -160,9 +160,9 @@ GEStatus GEOperatorSetDynamicInput(GEOperator *op, const char *input, size_t ind
 
 GEStatus GEOperatorSetInputByIndex(GEOperator *op, size_t port, size_t index, GEOperator *src, size_t src_output) {
     Endpoint source;
-    TRY(operator_record(op, check_source(op, src)));
-    TRY(operator_record(op, operator_get_endpoint(src, src_output, &source)));
-    return operator_record(op, connect(op, port, index, source));
+    GEStatus status = check_source(op, src);
+    if (!status) status = operator_get_endpoint(src, src_output, &source);
+    return operator_record(op, status ? status : connect(op, port, index, source));
 }
 
 GEStatus GEOperatorAddControlInput(GEOperator *op, GEOperator *src) {
@@ -204,15 +204,15 @@ static GEStatus store_desc(GEOperator *op, GETensorDesc **slot, const GETensorDe
 GEStatus GEOperatorUpdateInputDesc(GEOperator *op, const char *input, const GETensorDesc *desc) {
     PortName found;
     InputSlot *slot;
-    TRY(operator_record(op, find_port(op, INPUTS, input, &found)));
-    TRY(operator_record(op, reach_input(op, found.port, found.member, &slot)));
-    return operator_record(op, store_desc(op, &slot->desc, desc));
+    GEStatus status = find_port(op, INPUTS, input, &found);
+    if (!status) status = reach_input(op, found.port, found.member, &slot);
+    return operator_record(op, status ? status : store_desc(op, &slot->desc, desc));
 }
 
 GEStatus GEOperatorUpdateOutputDesc(GEOperator *op, const char *output, const GETensorDesc *desc) {
     Endpoint found;
-    TRY(operator_record(op, find_output(op, output, &found)));
-    return operator_record(op, store_desc(op, &op->outputs[found.port].items[found.member], desc));
+    GEStatus status = find_output(op, output, &found);
+    return operator_record(op, status ? status : store_desc(op, &op->outputs[found.port].items[found.member], desc));
 }
 
 static GEStatus give_desc(const GETensorDesc *desc, GETensorDesc *out_desc) {

@@ -150,7 +150,9 @@ static GEStatus reserve_evaluation_memory(Ir *ir, size_t bytes) {
     return ir->evaluation_memory ? GE_SUCCESS : GE_MEMALLOC_FAILED;
 }
 
-static void locate(GEValue *value) { value->location = (Location){BASE_ABSOLUTE, (uintptr_t)value->tensor->data}; }
+static void locate(GEValue *value) {
+    value->location = (Location){BASE_ABSOLUTE, (uintptr_t)GETensorGetData(value->tensor)};
+}
 
 static GEStatus fold_node(Ir *ir, Node *node) {
     if (node->op->role == ROLE_VIEW) return fold_view(ir, node);

@@ -136,4 +136,7 @@ const GEAttr *node_attr(const Node *node, const char *name);
 const GETensor *ir_evaluate(Ir *ir, GEValue *value);
 
 /* Records the first failure, and returns it. */
-GEStatus ir_record(Ir *ir, GEStatus status);
+static inline GEStatus ir_record(Ir *ir, GEStatus status) {
+    if (!ir->status) ir->status = status;
+    return status;
+}

@@ -34,11 +34,6 @@ void ir_free(Ir *ir) {
     arena_free(&ir->arena);
 }
 
-GEStatus ir_record(Ir *ir, GEStatus status) {
-    if (!ir->status) ir->status = status;
-    return status;
-}
-
 void *ir_recall(const Ir *ir, Fingerprint fingerprint) {
     Known *known;
     HASH_FIND_BYHASHVALUE(hh, ir->known, &fingerprint, sizeof fingerprint, (unsigned)fingerprint.low, known);

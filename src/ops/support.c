@@ -167,7 +167,7 @@ GEValue *add_broadcast(GEContext *context, GEValue *x, const GEShape *shape) {
 enum { SMALLEST_BLOCK_NANOSECONDS = 2500, BLOCKS_PER_THREAD = 16 };
 
 Split split_work(const GEContext *context, size_t count, double nanoseconds, size_t multiple) {
-    size_t threads = context->ir->platform.core_count;
+    size_t threads = MAX(context->ir->platform.core_count, 1);
     double worthwhile = (double)count * nanoseconds / SMALLEST_BLOCK_NANOSECONDS;
     size_t blocks = threads > 1 && worthwhile >= 2 ? (size_t)MIN(worthwhile, (double)(threads * BLOCKS_PER_THREAD)) : 1;
     if (blocks > threads) blocks -= blocks % threads;

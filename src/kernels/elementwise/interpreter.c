@@ -4,7 +4,7 @@
 enum { PREFETCH_BYTES = 4096 };
 
 INLINE void *locate(const Operand *operands, uint32_t number, size_t position) {
-    return (void *)(operands[number].address + position * operands[number].step); // NOLINT(performance-no-int-to-ptr)
+    return (void *)(operands[number].address + position * operands[number].step);
 }
 
 INLINE bool call_loop(const Instruction *at, const Operand *operands, size_t position, size_t count) {

@@ -15,7 +15,7 @@ typedef struct {
 static size_t least_common_multiple(size_t a, size_t b) {
     size_t divisor = a;
     for (size_t other = b, rest; other; divisor = other, other = rest) rest = divisor % other;
-    return a / divisor * b;
+    return MAX(a / MAX(divisor, 1) * b, 1);
 }
 
 static void describe_pattern(const GEValue *value, const GEShape *shape, size_t lanes, Pattern *pattern) {
