@@ -34,7 +34,7 @@ static void fourier(const Case *test, const Array *inputs, Array *outputs) {
 }
 
 static void transforms_of_any_length(void **state) {
-    const int64_t lengths[] = {1, 2, 7, 12, 49, 64, 90, 101};
+    const int64_t lengths[] = {1, 2, 7, 12, 49, 64, 90, 101, 134};
     for (size_t i = 0; i < 4 * COUNT_OF(lengths); i++) {
         int64_t inverse = i % 2, onesided = i / 2 % 2, parts = onesided && !inverse ? 1 : 2, length = lengths[i / 4];
         CHECK_CASES({"OnnxDFT",

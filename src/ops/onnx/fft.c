@@ -1,7 +1,13 @@
-/* The Fourier transform of each row, by Stockham's algorithm, which takes any length and needs no reordering. */
+/* The Fourier transform of each row, by Stockham's algorithm, which needs no reordering. A length with a large prime
+ * factor becomes a convolution of a power-of-two length instead (Bluestein's algorithm). */
+#include "ops/onnx/fft.h"
+
 #include "ops/onnx/formula.h"
 
 #include <math.h>
+
+enum { X, ROOTS, CHIRP, CHIRP_SPECTRUM };
+enum { LARGEST_RADIX = 61 };
 
 /* Several rows are transformed side by side. */
 enum { LANES = 2 };
@@ -16,6 +22,7 @@ typedef struct {
 
 typedef struct {
     Split rows;
+    size_t padded;                                       /* the length that is transformed */
     size_t length, x_length, x_parts, y_length, y_parts; /* parts: 1 for real numbers, 2 for complex ones */
     bool is_inverse, is_hermitian;
 } FftPlan;
@@ -65,35 +72,55 @@ static void store_row(const FftPlan *plan, const Complex *spectrum, size_t lane,
     }
 }
 
+/* The signal, and as much room beside it. */
+typedef struct {
+    Complex *signal, *spare;
+} Buffers;
+
+static void transform(Buffers *buffers, size_t length, const Root *roots) {
+    for (size_t stride = 1, radix; stride < length; stride *= radix) {
+        radix = smallest_factor(length / stride);
+        split_by(radix, stride, length, roots, buffers->signal, buffers->spare);
+        *buffers = (Buffers){buffers->spare, buffers->signal};
+    }
+}
+
+static void transform_by_chirp(const GEContext *context, const FftPlan *plan, Buffers *buffers) {
+    const Root *roots = GEContextGetInputData(context, ROOTS), *chirp = GEContextGetInputData(context, CHIRP);
+    const Root *spectrum = GEContextGetInputData(context, CHIRP_SPECTRUM);
+    for (size_t i = 0; i < plan->length; i++) buffers->signal[i] = times(buffers->signal[i], chirp[i]);
+    transform(buffers, plan->padded, roots);
+    for (size_t i = 0; i < plan->padded; i++) buffers->signal[i] = times(buffers->signal[i], spectrum[i]);
+    transform(buffers, plan->padded, roots); /* read backwards, this is the inverse */
+    for (size_t i = 0; i < plan->length; i++)
+        buffers->signal[i] = times(buffers->signal[i ? plan->padded - i : 0], chirp[i]);
+}
+
 static GEStatus run_fft(GEContext *context, size_t block) {
     const FftPlan *plan = GEContextGetTilingData(context);
-    const double *x = GEContextGetInputData(context, 0);
-    const Root *roots = GEContextGetInputData(context, 1);
+    const double *x = GEContextGetInputData(context, X);
     double *y = GEContextGetOutputData(context, 0);
+    Complex *scratch = GEContextGetScratch(context);
+    Buffers buffers = {scratch, scratch + plan->padded};
     Range rows = split_range(plan->rows, block);
     for (size_t row = rows.start; row < rows.end; row += LANES) {
         size_t lanes = MIN(LANES, rows.end - row);
-        Complex *from = GEContextGetScratch(context), *to = from + plan->length;
-        memset(from, 0, plan->length * sizeof *from);
+        memset(buffers.signal, 0, plan->padded * sizeof(Complex));
         for (size_t lane = 0; lane < lanes; lane++)
-            load_row(plan, x + (row + lane) * plan->x_length * plan->x_parts, lane, from);
-        for (size_t stride = 1; stride < plan->length;) {
-            size_t radix = smallest_factor(plan->length / stride);
-            split_by(radix, stride, plan->length, roots, from, to);
-            stride *= radix;
-            Complex *spare = from;
-            from = to;
-            to = spare;
-        }
+            load_row(plan, x + (row + lane) * plan->x_length * plan->x_parts, lane, buffers.signal);
+        if (plan->padded == plan->length)
+            transform(&buffers, plan->length, GEContextGetInputData(context, ROOTS));
+        else
+            transform_by_chirp(context, plan, &buffers);
         for (size_t lane = 0; lane < lanes; lane++)
-            store_row(plan, from, lane, y + (row + lane) * plan->y_length * plan->y_parts);
+            store_row(plan, buffers.signal, lane, y + (row + lane) * plan->y_length * plan->y_parts);
     }
     return GE_SUCCESS;
 }
 
 static GEStatus infer_fft(GEContext *context) {
     GEShape *shape = GEContextGetOutputShape(context, 0);
-    int64_t length = input(context, 1)->shape->dims[0];
+    int64_t length = GEContextGetInt(context, "length");
     bool onesided = GEContextGetBool(context, "onesided"), inverse = GEContextGetBool(context, "inverse");
     *shape = *input(context, 0)->shape;
     shape->dims[shape->rank - 2] = onesided && !inverse ? length / 2 + 1 : length;
@@ -103,11 +130,12 @@ static GEStatus infer_fft(GEContext *context) {
 
 static GEStatus tile_fft(GEContext *context) {
     const GEShape *x = input(context, 0)->shape, *y = GEContextGetOutputShape(context, 0);
-    size_t length = (size_t)input(context, 1)->shape->dims[0];
+    size_t padded = (size_t)input(context, ROOTS)->shape->dims[0];
     int axis = x->rank - 2;
     FftPlan plan = {
-        split_work(context, shape_product(x, 0, axis), 2 * (double)length * log2((double)length + 1), LANES),
-        length,
+        split_work(context, shape_product(x, 0, axis), 2 * (double)padded * log2((double)padded + 1), LANES),
+        padded,
+        (size_t)GEContextGetInt(context, "length"),
         (size_t)x->dims[axis],
         (size_t)x->dims[axis + 1],
         (size_t)y->dims[axis],
@@ -115,13 +143,51 @@ static GEStatus tile_fft(GEContext *context) {
         GEContextGetBool(context, "inverse"),
         y->dims[axis + 1] == 1};
     GEContextSetBlockDim(context, split_blocks(plan.rows));
-    GEContextSetScratchSize(context, 2 * length * sizeof(Complex));
+    GEContextSetScratchSize(context, 2 * padded * sizeof(Complex));
     return GEContextSetTilingData(context, &plan, sizeof plan);
 }
 
-/* x is [..., samples, 1 or 2], and is cut or padded to the length. `roots` is [length, 2], the roots of unity. */
+static bool has_large_factor(int64_t n) {
+    for (int64_t factor = 2; factor <= LARGEST_RADIX; factor++)
+        while (n % factor == 0) n /= factor;
+    return n > 1;
+}
+
+/* exp(i * angle * steps), as [count, 2]. */
+static GEValue *add_turns(GEContext *context, GEValue *steps, double angle) {
+    GEValue *angles = with_scalar(context, "Mul", add_cast(context, steps, GE_DT_DOUBLE), angle);
+    return GEContextAddOp(context, "Pack",
+                          GE_VALUES(GE_APPLY(context, "Cos", angles), GE_APPLY(context, "Sin", angles)),
+                          GE_ATTRS(GE_INT("axis", 1), GE_INT("N", 2)));
+}
+
+/* exp(i * half_turn * n^2 / length) for each n. Whole turns go first, in integers, to keep the angles precise. */
+static GEValue *add_chirp(GEContext *context, GEValue *n, int64_t length, double half_turn) {
+    return add_turns(context, with_scalar(context, "Mod", GE_APPLY(context, "Mul", n, n), 2 * (double)length),
+                     half_turn / (double)length);
+}
+
+GEValue *add_fourier(GEContext *context, GEValue *x, int64_t length, bool inverse, bool onesided) {
+    double half_turn = inverse ? M_PI : -M_PI;
+    int64_t padded = length;
+    GEValue *chirp = NULL, *spectrum = NULL;
+    if (has_large_factor(length)) {
+        for (padded = 1; padded < 2 * length;) padded *= 2;
+        GEValue *distances = GE_APPLY(context, "Minimum", add_sequence(context, 0, 1, padded),
+                                      add_sequence(context, padded, -1, padded));
+        chirp = add_chirp(context, add_sequence(context, 0, 1, length), length, half_turn);
+        /* It is even, so its inverse transform is its spectrum, with the scale that the kernel leaves out. */
+        spectrum = add_fourier(context, add_chirp(context, distances, length, -half_turn), padded, true, false);
+    }
+    GEValue *roots = add_turns(context, add_sequence(context, 0, 1, padded), 2 * half_turn / (double)padded);
+    return GEContextAddOp(
+        context, "_Fft", GE_VALUES(add_cast(context, x, GE_DT_DOUBLE), roots, chirp, spectrum),
+        GE_ATTRS(GE_INT("length", length), GE_BOOL("inverse", inverse), GE_BOOL("onesided", onesided)));
+}
+
 const GEOpDef onnx_fft_ops[] = {
-    GE_OP_DEF("_Fft", .inputs = "x, roots", .outputs = "y", .attrs = "inverse: Bool, onesided: Bool",
-              .dtypes = GE_DTYPE(GE_DT_DOUBLE), .infer_shape = infer_fft, .tiling = tile_fft, .kernel = run_fft),
+    GE_OP_DEF("_Fft", .inputs = "x, roots, chirp?, chirp_spectrum?", .outputs = "y",
+              .attrs = "length: Int, inverse: Bool, onesided: Bool", .dtypes = GE_DTYPE(GE_DT_DOUBLE),
+              .infer_shape = infer_fft, .tiling = tile_fft, .kernel = run_fft),
     {0},
 };

@@ -1,4 +1,5 @@
 /* ONNX's signal processing: windows, Fourier transforms and the mel filter bank. */
+#include "ops/onnx/fft.h"
 #include "ops/onnx/formula.h"
 
 #include <math.h>
@@ -32,17 +33,6 @@ static GEStatus expand_window(GEContext *context) {
             *second = GE_APPLY(context, "Cos", with_scalar(context, "Mul", angles, 2));
     return set_generated(context, GE_APPLY(context, "Add", add_affine(context, first, term[1], term[0]),
                                            with_scalar(context, "Mul", second, term[2])));
-}
-
-/* Transforms along the last axis but one. */
-static GEValue *add_fourier(GEContext *context, GEValue *x, int64_t length, bool inverse, bool onesided) {
-    GEValue *angles =
-        with_scalar(context, "Mul", add_iota(context, length), (inverse ? 2 : -2) * M_PI / (double)length);
-    GEValue *roots =
-        GEContextAddOp(context, "Pack", GE_VALUES(GE_APPLY(context, "Cos", angles), GE_APPLY(context, "Sin", angles)),
-                       GE_ATTRS(GE_INT("axis", 1), GE_INT("N", 2)));
-    return GEContextAddOp(context, "_Fft", GE_VALUES(add_cast(context, x, GE_DT_DOUBLE), roots),
-                          GE_ATTRS(GE_BOOL("inverse", inverse), GE_BOOL("onesided", onesided)));
 }
 
 static GEStatus check_signal(GEContext *context, const GEShape *shape) {
