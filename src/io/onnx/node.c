@@ -165,7 +165,7 @@ static GEStatus lower_node(Importer *importer, OnnxNode node) {
 GEStatus lower_nodes(Importer *importer, const OnnxGraph *graph) {
     for (const OnnxNode *node = graph->nodes; node; node = node->next) {
         GEStatus status = lower_node(importer, *node);
-        if (status && importer->graph->status) return GEGraphGetStatus(importer->graph); /* names its operator */
+        if (importer->graph->status) return GEGraphGetStatus(importer->graph); /* names its operator */
         if (status) return FAIL_WITHIN(status, "%.40s %.80s", node->type->text, node_name(node));
     }
     return GE_SUCCESS;

@@ -79,35 +79,35 @@ static GEStatus expand_has_element(GEContext *context) {
 }
 
 #define VARIADIC(type, kind, text, types)                                                                              \
-    GE_OP_DEF(type, .summary = text " of any number of inputs, which broadcast", .inputs = "x*", .outputs = "y",       \
+    GE_OP_DEF(type, .summary = text " of any number of inputs, which broadcast.", .inputs = "x*", .outputs = "y",      \
               .dtypes = types, .variant = kind, .expand = expand_variadic)
 
 /* These only matter to the 8-bit floats. */
 #define CAST_ATTRS "saturate: Int = 1, round_mode: String = \"up\""
 
 const GEOpDef onnx_arithmetic_ops[] = {
-    GE_OP_DEF("OnnxCast", .summary = "Cast, with ONNX's number for the data type", .inputs = "x", .outputs = "y",
-              .attrs = "to: Int, " CAST_ATTRS, .expand = expand_cast),
-    GE_OP_DEF("OnnxCastLike", .summary = "Casts x to the data type of another tensor", .inputs = "x, like",
-              .outputs = "y", .attrs = CAST_ATTRS, .expand = expand_cast_like),
-    GE_OP_DEF("OnnxBitCast", .summary = "The bits of x as another data type of the same width", .inputs = "x",
-              .outputs = "y", .attrs = "to: Int", .flags = GE_OP_IN_PLACE, .infer_data_type = infer_bit_cast,
-              .infer_shape = GEInferShapeSameAsInput, .kernel = run_bit_cast),
-    GE_OP_DEF("OnnxMod", .summary = "The remainder, with the divisor's sign or, with fmod, the dividend's",
+    GE_OP_DEF("OnnxCast", .summary = "ONNX Cast: x as the data type with that ONNX number.", .inputs = "x",
+              .outputs = "y", .attrs = "to: Int, " CAST_ATTRS, .expand = expand_cast),
+    GE_OP_DEF("OnnxCastLike", .summary = "ONNX CastLike: casts x to the data type of another tensor.",
+              .inputs = "x, like", .outputs = "y", .attrs = CAST_ATTRS, .expand = expand_cast_like),
+    GE_OP_DEF("OnnxBitCast", .summary = "ONNX BitCast: the bits of x as another data type of the same width.",
+              .inputs = "x", .outputs = "y", .attrs = "to: Int", .flags = GE_OP_IN_PLACE,
+              .infer_data_type = infer_bit_cast, .infer_shape = GEInferShapeSameAsInput, .kernel = run_bit_cast),
+    GE_OP_DEF("OnnxMod", .summary = "ONNX Mod: the remainder, with the divisor's sign or, with fmod, the dividend's.",
               .inputs = "a, b", .outputs = "y", .attrs = "fmod: Int = 0", .dtypes = GE_DTYPES_NUMBER,
               .expand = expand_mod),
-    GE_OP_DEF("OnnxPow", .summary = "x to a power of any data type; the result has that of x", .inputs = "x, exponent",
-              .outputs = "y", .dtypes = GE_DTYPES_NUMBER, .expand = expand_pow),
-    GE_OP_DEF("OnnxBitShift", .summary = "Shifts the bits of x LEFT or RIGHT", .inputs = "x, amount", .outputs = "y",
-              .attrs = "direction: String", .dtypes = GE_DTYPES_UNSIGNED, .expand = expand_bit_shift),
-    GE_OP_DEF("OnnxIsInf", .summary = "Whether x is an infinity of the chosen signs", .inputs = "x", .outputs = "y",
-              .attrs = "detect_negative: Int = 1, detect_positive: Int = 1", .dtypes = GE_DTYPES_FLOAT,
+    GE_OP_DEF("OnnxPow", .summary = "ONNX Pow: x to a power of any data type; the result has that of x.",
+              .inputs = "x, exponent", .outputs = "y", .dtypes = GE_DTYPES_NUMBER, .expand = expand_pow),
+    GE_OP_DEF("OnnxBitShift", .summary = "ONNX BitShift: shifts the bits of x LEFT or RIGHT.", .inputs = "x, amount",
+              .outputs = "y", .attrs = "direction: String", .dtypes = GE_DTYPES_UNSIGNED, .expand = expand_bit_shift),
+    GE_OP_DEF("OnnxIsInf", .summary = "ONNX IsInf: whether x is an infinity of the chosen signs.", .inputs = "x",
+              .outputs = "y", .attrs = "detect_negative: Int = 1, detect_positive: Int = 1", .dtypes = GE_DTYPES_FLOAT,
               .expand = expand_is_inf),
-    VARIADIC("OnnxSum", SUM, "The sum", GE_DTYPES_NUMBER),
-    VARIADIC("OnnxMean", MEAN, "The mean", GE_DTYPES_FLOAT),
-    VARIADIC("OnnxMax", MAXIMUM, "The largest", GE_DTYPES_NUMBER),
-    VARIADIC("OnnxMin", MINIMUM, "The smallest", GE_DTYPES_NUMBER),
-    GE_OP_DEF("OnnxOptionalHasElement", .summary = "Whether the input is given", .inputs = "x?", .outputs = "y",
-              .flags = GE_OP_SHAPE_ONLY, .expand = expand_has_element),
+    VARIADIC("OnnxSum", SUM, "ONNX Sum: the sum", GE_DTYPES_NUMBER),
+    VARIADIC("OnnxMean", MEAN, "ONNX Mean: the mean", GE_DTYPES_FLOAT),
+    VARIADIC("OnnxMax", MAXIMUM, "ONNX Max: the largest", GE_DTYPES_NUMBER),
+    VARIADIC("OnnxMin", MINIMUM, "ONNX Min: the smallest", GE_DTYPES_NUMBER),
+    GE_OP_DEF("OnnxOptionalHasElement", .summary = "ONNX OptionalHasElement: whether the input is given.",
+              .inputs = "x?", .outputs = "y", .flags = GE_OP_SHAPE_ONLY, .expand = expand_has_element),
     {0},
 };

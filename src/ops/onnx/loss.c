@@ -69,9 +69,11 @@ static GEStatus expand_cross_entropy(GEContext *context) {
     .dtypes = GE_DTYPES_FLOAT
 
 const GEOpDef onnx_loss_ops[] = {
-    GE_OP_DEF("OnnxNegativeLogLikelihoodLoss", .summary = "Minus the score of each label's class, weighted and reduced",
+    GE_OP_DEF("OnnxNegativeLogLikelihoodLoss",
+              .summary = "ONNX NegativeLogLikelihoodLoss: minus the score of each label's class, weighted and reduced.",
               LOSS, .outputs = "loss", .expand = expand_negative_log_likelihood),
-    GE_OP_DEF("OnnxSoftmaxCrossEntropyLoss", .summary = "The negative log likelihood of the scores' softmax", LOSS,
+    GE_OP_DEF("OnnxSoftmaxCrossEntropyLoss",
+              .summary = "ONNX SoftmaxCrossEntropyLoss: the negative log likelihood of the scores' softmax.", LOSS,
               .outputs = "loss, log_prob", .expand = expand_cross_entropy),
     {0},
 };

@@ -135,7 +135,8 @@ static GEStatus run_roi_align(GEContext *context, size_t block) {
 }
 
 const GEOpDef onnx_roi_align_ops[] = {
-    GE_OP_DEF("OnnxRoiAlign", .summary = "Pools each box of an image to a fixed size, sampling between pixels",
+    GE_OP_DEF("OnnxRoiAlign",
+              .summary = "ONNX RoiAlign: pools each box of an image to a fixed size, sampling between pixels.",
               .inputs = "x, rois, batch_indices", .outputs = "y",
               .attrs = "coordinate_transformation_mode: String?, mode: String = \"avg\", output_height: Int = 1, "
                        "output_width: Int = 1, sampling_ratio: Int = 0, spatial_scale: Float = 1",

@@ -244,14 +244,17 @@ static GEStatus expand_deform_conv(GEContext *context) {
 }
 
 const GEOpDef onnx_sampling_ops[] = {
-    GE_OP_DEF("OnnxAffineGrid", .summary = "The sampling grid that affine matrices give, in two or three dimensions",
+    GE_OP_DEF("OnnxAffineGrid",
+              .summary = "ONNX AffineGrid: the sampling grid that affine matrices give, in two or three dimensions.",
               .inputs = "theta, size", .outputs = "grid", .attrs = "align_corners: Int = 0", .value_inputs = "size",
               .dtypes = GE_DTYPES_FLOAT, .expand = expand_affine_grid),
-    GE_OP_DEF("OnnxGridSample", .summary = "Samples images at the points of a grid, along one to three axes",
+    GE_OP_DEF("OnnxGridSample",
+              .summary = "ONNX GridSample: samples images at the points of a grid, along one to three axes.",
               .inputs = "x, grid", .outputs = "y",
               .attrs = "align_corners: Int = 0, mode: String = \"linear\", padding_mode: String = \"zeros\"",
               .dtypes = GE_DTYPES_FLOAT, .expand = expand_grid_sample),
-    GE_OP_DEF("OnnxDeformConv", .summary = "A convolution whose taps are moved by offsets, and weighted by a mask",
+    GE_OP_DEF("OnnxDeformConv",
+              .summary = "ONNX DeformConv: a convolution whose taps are moved by offsets, and weighted by a mask.",
               .inputs = "x, w, offset, b?, mask?", .outputs = "y",
               .attrs = "dilations: ListInt?, group: Int = 1, kernel_shape: ListInt?, offset_group: Int = 1, pads: "
                        "ListInt?, strides: ListInt?",

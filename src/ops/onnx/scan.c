@@ -34,10 +34,10 @@ static GEStatus expand_scan_output(GEContext *context) {
 }
 
 const GEOpDef onnx_scan_ops[] = {
-    GE_OP_DEF("ScanLength", .summary = "The length that the inputs of an ONNX Scan share", .inputs = "x*",
+    GE_OP_DEF("ScanLength", .summary = "The length that the inputs of an ONNX Scan share.", .inputs = "x*",
               .outputs = "y", .attrs = "scan_input_axes: ListInt?", .flags = GE_OP_SHAPE_ONLY,
               .expand = expand_scan_length),
-    GE_OP_DEF("ScanOutput", .summary = "Moves the first axis to another place, and may reverse it", .inputs = "x",
+    GE_OP_DEF("ScanOutput", .summary = "Moves the first axis to another place, and may reverse it.", .inputs = "x",
               .outputs = "y", .attrs = "axis: Int = 0, reverse: Bool = false", .expand = expand_scan_output),
     {0},
 };

@@ -114,7 +114,7 @@ static GEStatus expand_mel_weights(GEContext *context) {
 }
 
 #define WINDOW_OP(name, kind)                                                                                          \
-    GE_OP_DEF("Onnx" name "Window", .summary = "The " name " window of a given size", .inputs = "size",                \
+    GE_OP_DEF("Onnx" name "Window", .summary = "ONNX " name "Window: the window of a given size.", .inputs = "size",   \
               .outputs = "y", .attrs = "output_datatype: Int = 1, periodic: Int = 1", .value_inputs = "size",          \
               .variant = kind, .expand = expand_window)
 #define MEL_INPUTS "num_mel_bins, dft_length, sample_rate, lower_edge_hertz, upper_edge_hertz"
@@ -123,14 +123,15 @@ const GEOpDef onnx_signal_ops[] = {
     WINDOW_OP("Hann", HANN),
     WINDOW_OP("Hamming", HAMMING),
     WINDOW_OP("Blackman", BLACKMAN),
-    GE_OP_DEF("OnnxDFT", .summary = "The discrete Fourier transform along one axis, or its inverse",
+    GE_OP_DEF("OnnxDFT", .summary = "ONNX DFT: the discrete Fourier transform along one axis, or its inverse.",
               .inputs = "x, dft_length?, axis?", .outputs = "y",
               .attrs = "axis: Int = 1, inverse: Int = 0, onesided: Int = 0", .value_inputs = "dft_length, axis",
               .dtypes = GE_DTYPES_FLOAT, .expand = expand_dft),
-    GE_OP_DEF("OnnxSTFT", .summary = "The Fourier transform of each windowed frame of a signal",
+    GE_OP_DEF("OnnxSTFT", .summary = "ONNX STFT: the Fourier transform of each windowed frame of a signal.",
               .inputs = "signal, frame_step, window?, frame_length?", .outputs = "y", .attrs = "onesided: Int = 1",
               .value_inputs = "frame_step, frame_length", .dtypes = GE_DTYPES_FLOAT, .expand = expand_stft),
-    GE_OP_DEF("OnnxMelWeightMatrix", .summary = "The matrix that takes a spectrum to the mel scale",
+    GE_OP_DEF("OnnxMelWeightMatrix",
+              .summary = "ONNX MelWeightMatrix: the matrix that takes a spectrum to the mel scale.",
               .inputs = MEL_INPUTS, .outputs = "y", .attrs = "output_datatype: Int = 1", .value_inputs = MEL_INPUTS,
               .expand = expand_mel_weights),
     {0},
