@@ -83,7 +83,7 @@ static void affine_grids(void **state) {
 }
 
 /* One channel of one image at a point in pixels, with zeros around the image. */
-static Real interpolate(const Array *images, int64_t image, int64_t channel, const Real *point) {
+static Real interpolate(const Array *images, int64_t image, int64_t channel, const Real *point, int axes) {
     size_t pixels = images->count / (size_t)(images->shape.dims[0] * images->shape.dims[1]);
     size_t start = (size_t)(image * images->shape.dims[1] + channel) * pixels;
     Real sum = 0;
@@ -91,8 +91,7 @@ static Real interpolate(const Array *images, int64_t image, int64_t channel, con
         int64_t index[GE_MAX_RANK];
         unravel(&images->shape, flat, index);
         Real term = images->values[flat];
-        for (int axis = 2; axis < images->shape.rank; axis++)
-            term *= fmaxl(1 - fabsl(point[axis - 2] - index[axis]), 0);
+        for (int axis = 0; axis < axes; axis++) term *= fmaxl(1 - fabsl(point[axis] - index[axis + 2]), 0);
         sum += term;
     }
     return sum;
@@ -106,7 +105,7 @@ static void grid_sample(const Case *test, const Array *inputs, Array *outputs) {
         Real point[3];
         for (int axis = 0; axis < 3; axis++)
             point[axis] = ((inputs[1].values[i % points * 3 + 2 - axis] + 1) * inputs[0].shape.dims[axis + 2] - 1) / 2;
-        outputs[0].values[i] = interpolate(&inputs[0], 0, i / points, point);
+        outputs[0].values[i] = interpolate(&inputs[0], 0, i / points, point, 3);
     }
 }
 
@@ -121,7 +120,7 @@ static void deform_conv(const Case *test, const Array *inputs, Array *outputs) {
         for (int64_t k = 0; k < 2 * taps; k++) {
             int64_t own = (at[0] * 2 * taps + k) * places + at[2];
             Real point = at[2] * 2 - 1 + k % taps + inputs[2].values[own];
-            outputs[0].values[flat] += interpolate(&inputs[0], at[0], k / taps, &point) * inputs[4].values[own] *
+            outputs[0].values[flat] += interpolate(&inputs[0], at[0], k / taps, &point, 1) * inputs[4].values[own] *
                                        inputs[1].values[at[1] * 2 * taps + k];
         }
     }
@@ -141,7 +140,7 @@ static void roi_align(const Case *test, const Array *inputs, Array *outputs) {
                 Real point[] = {box[1] + (at[2] + (i + 0.5) / rows) * height,
                                 box[0] + (at[3] + (j + 0.5) / columns) * width};
                 outputs[0].values[flat] +=
-                    interpolate(&inputs[0], (int64_t)inputs[2].values[at[0]], at[1], point) / (rows * columns);
+                    interpolate(&inputs[0], (int64_t)inputs[2].values[at[0]], at[1], point, 2) / (rows * columns);
             }
         }
     }

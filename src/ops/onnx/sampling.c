@@ -173,7 +173,7 @@ enum { X, FILTER, OFFSETS, BIAS, MASK };
 
 /* Gives the result's spatial dims, and where along each axis each tap of each output lies, as [taps * outputs, 1]. */
 static GEStatus place_taps(GEContext *context, GEShape *y, GEValue **out_places) {
-    int axes = y->rank - 2;
+    int axes = MIN(y->rank - 2, MAX_AXES);
     int64_t strides[MAX_AXES] = {1, 1, 1}, dilations[MAX_AXES] = {1, 1, 1}, pads[2 * MAX_AXES] = {0};
     if (GEContextIsAttrSet(context, "strides")) TRY(read_settings_list(context, "strides", (size_t)axes, 1, strides));
     if (GEContextIsAttrSet(context, "dilations"))
