@@ -7,15 +7,17 @@
 /* A network is a program of letters, each a step on the result so far. Steps take their operands from the case's
  * inputs, in order.
  *   c  the next convolution       * / + -  arithmetic with an operand
- *   r  Relu      6  Relu6         t  Tanh      s  add the network's input */
+ *   r  Relu      6  Relu6         t  Tanh      s  add the network's input
+ *   b  add the Tanh of the first convolution */
 typedef struct {
     const char *steps;
     Geometry layers[3];
 } Network;
 
 static const char *operator_of(char step) {
-    static const char *const types[] = {"Conv2D", "Mul", "RealDiv", "Add", "Sub", "Add", "Relu", "Relu6", "Tanh"};
-    static const char letters[] = "c*/+-sr6t";
+    static const char *const types[] = {"Conv2D", "Mul", "RealDiv", "Add",   "Sub",
+                                        "Add",    "Add", "Relu",    "Relu6", "Tanh"};
+    static const char letters[] = "c*/+-sbr6t";
     return types[strchr(letters, step) - letters];
 }
 
@@ -24,10 +26,13 @@ static bool takes_operand(char step) { return strchr("c*/+-", step); }
 static void build(const Case *test, GEGraph *graph, GEOperator *const *inputs) {
     const Network *network = test->user;
     const Geometry *layer = network->layers;
-    GEOperator *result = inputs[0], *const *operand = inputs + 1;
+    GEOperator *result = inputs[0], *branch = NULL, *const *operand = inputs + 1;
     for (const char *step = network->steps; *step; step++) {
         GEOperator *op = GEGraphAddOp(graph, operator_of(*step), NULL);
-        GEOperator *second = takes_operand(*step) ? *operand++ : *step == 's' ? inputs[0] : NULL;
+        GEOperator *second = takes_operand(*step) ? *operand++
+                             : *step == 's'       ? inputs[0]
+                             : *step == 'b'       ? branch
+                                                  : NULL;
         const GEPortInfo *ports = GEGetOpInfo(operator_of(*step))->inputs;
         GEOperatorSetInput(op, ports[0].name, result, NULL);
         if (second) GEOperatorSetInput(op, ports[1].name, second, NULL);
@@ -37,6 +42,9 @@ static void build(const Case *test, GEGraph *graph, GEOperator *const *inputs) {
             layer++;
         }
         result = op;
+        if (branch) continue;
+        branch = GEGraphAddOp(graph, "Tanh", NULL);
+        GEOperatorSetInput(branch, "x", result, NULL);
     }
     GEGraphSetOutputs(graph, &result, 1);
 }
@@ -49,6 +57,7 @@ static Real apply(char step, Real x, Real operand) {
     case 'r': return x < 0 ? 0 : x;
     case '6': return x < 0 ? 0 : x > 6 ? 6 : x;
     case 't': return tanhl(x);
+    case 'b': return x + tanhl(operand);
     default: return x + operand;
     }
 }
@@ -57,8 +66,10 @@ static void reference(const Case *test, const Array *inputs, Array *result) {
     const Network *network = test->user;
     const Geometry *layer = network->layers;
     const Array *operand = inputs + 1;
+    Array first = array_new(GE_DT_FLOAT, y_desc(layer).shape);
+    add_products(layer, FIND_Y, inputs, operand, &first);
     for (const char *step = network->steps; *step; step++) {
-        const Array *second = takes_operand(*step) ? operand++ : *step == 's' ? inputs : NULL;
+        const Array *second = takes_operand(*step) ? operand++ : *step == 's' ? inputs : *step == 'b' ? &first : NULL;
         if (*step == 'c') {
             Array y = array_new(GE_DT_FLOAT, y_desc(layer).shape);
             add_products(layer++, FIND_Y, step == network->steps ? inputs : result, second, &y);
@@ -69,6 +80,7 @@ static void reference(const Case *test, const Array *inputs, Array *result) {
         for (size_t i = 0; i < result->count; i++)
             result->values[i] = apply(*step, result->values[i], second ? broadcast_at(second, &result->shape, i) : 0);
     }
+    array_free(&first);
 }
 
 /* Weights that keep the results near 1, and operands that are constant along all but the channels. */
@@ -166,8 +178,9 @@ static void infinite_scale_is_not_folded(void **state) {
 
 static void winograd(void **state) {
     random_seed(1);
-    for (int i = 0; i < 12; i++) {
-        Geometry g = same_geometry(random_integer(1, 2), 0, 0, random_integer(5, 22), random_integer(5, 22), 3);
+    for (int i = 0; i < 14; i++) {
+        Geometry g =
+            same_geometry(random_integer(1, 2), 0, 0, random_integer(5, 22), random_integer(5, 22), i % 5 == 2 ? 5 : 3);
         g.groups = i % 4 ? 1 : 2;
         g.inputs = random_integer(14, i % 3 ? 40 : 150), g.outputs = random_integer(14, i % 3 == 1 ? 140 : 40);
         for (int axis = 0; axis < 2; axis++)
@@ -176,6 +189,24 @@ static void winograd(void **state) {
         check_network((Network){i % 2 ? "c" : "c*+r", {channels_last(g)}}, 1);
     }
     check_network((Network){"c+s6", {channels_last(same_geometry(1, 16, 16, 47, 45, 3))}}, 1);
+}
+
+static void wide_and_deep_layers(void **state) {
+    Geometry strided = channels_last(same_geometry(1, 70, 140, 21, 23, 3));
+    strided.strides[0] = strided.strides[1] = 2;
+    set_output_sizes(&strided);
+    check_network((Network){"c*+r", {strided}}, 1);
+    check_network((Network){"c+r", {channels_last(same_geometry(1, 530, 130, 11, 10, 1))}}, 1);
+}
+
+/* The residual is not an input here, so the result can take its memory. */
+static void residual_between_layers(void **state) {
+    static const int64_t sizes[][2] = {{7, 1}, {20, 3}, {200, 1}, {520, 1}};
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        Geometry widen = channels_last(same_geometry(1, 2, sizes[i][0], 10, 11, 1));
+        Geometry keep = channels_last(same_geometry(1, sizes[i][0], sizes[i][0], 10, 11, sizes[i][1]));
+        check_network((Network){"ccbrc", {widen, keep, pointwise_after(&keep, 3)}}, 0);
+    }
 }
 
 /* They must reach exactly the outputs that the plain formula takes them to. */
@@ -199,6 +230,8 @@ int main(void) {
         cmocka_unit_test(depthwise_chains_with_its_neighbours),
         cmocka_unit_test(infinite_scale_is_not_folded),
         cmocka_unit_test(winograd),
+        cmocka_unit_test(wide_and_deep_layers),
+        cmocka_unit_test(residual_between_layers),
         cmocka_unit_test(winograd_keeps_nan_and_infinity_in_place),
     };
     return cmocka_run_group_tests(tests, start_engine, stop_engine);

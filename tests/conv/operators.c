@@ -1,6 +1,7 @@
 /* Each convolution operator against the plain formula. */
 #include "reference.h"
 
+#include <math.h>
 #include <string.h>
 
 /* What a case computes, and at which inputs it finds x, the filter, y and any bias. */
@@ -27,7 +28,9 @@ static void reference(const Case *test, const Array *inputs, Array *outputs) {
 }
 
 static void check(const char *type, Task task, const GEAttr *attrs, const CaseInput *inputs, size_t count) {
-    Case test = {type, .attrs = attrs, .reference = reference, .user = &task, .floor = 20};
+    const Geometry *g = &task.geometry;
+    double floor = 20 + 3 * sqrt((double)(g->inputs * g->taps[0])); /* sums grow with their terms */
+    Case test = {type, .attrs = attrs, .reference = reference, .user = &task, .floor = floor};
     memcpy(test.inputs, inputs, count * sizeof *inputs);
     check_case(&test);
 }

@@ -1,7 +1,7 @@
 /* Convolutions over float32 tensors whose channels come last. */
 #pragma once
 
-#include "kernels/gemm/gemm.h"
+#include "kernels/matmul/paired.h"
 
 enum { CONV_AXES = 3, CONV_HEIGHT = 1, CONV_WIDTH = 2 };
 
@@ -10,12 +10,17 @@ typedef struct {
     int64_t input, output, kernel, stride, dilation, pad;
 } ConvAxis;
 
+/* How the products are multiplied: by the tile, by Winograd's inner product (see PairedKernels), or as dot products. */
+typedef enum { CONV_BY_TILE, CONV_BY_PAIRS, CONV_BY_DOTS } ConvMethod;
+enum { CONV_MAX_DOTS = 4 }; /* output channels of a group */
+
 /* It holds integers only, so that it can travel as an attribute. Fewer spatial axes take the last places. */
 typedef struct {
     int64_t batch, groups;
     int64_t inputs, outputs; /* channels of one group */
     int64_t is_transposed;
     int64_t lane_group; /* if set, the groups are this narrow, and lie side by side in one product (see Gemm) */
+    int64_t method;     /* a ConvMethod */
     ConvAxis axes[CONV_AXES];
 } Conv;
 
@@ -78,6 +83,14 @@ static inline size_t conv_offset_bytes(size_t pixels, size_t taps) {
     return round_up(2 * (pixels + taps) * sizeof(size_t), CACHE_LINE);
 }
 
+/* What `convolve` needs for a block of so many pixels. */
+static inline size_t conv_scratch_bytes(const Conv *conv, size_t pixels) {
+    size_t bytes = conv_offset_bytes(pixels, conv_taps(conv));
+    if (conv->method == CONV_BY_PAIRS) bytes += paired_scratch_bytes(conv_columns(conv));
+    if (conv->method == CONV_BY_DOTS) bytes += conv_depth(conv) * conv_columns(conv) * sizeof(float);
+    return round_up(bytes, CACHE_LINE);
+}
+
 /* Adds the share of a block's pixels to rows of a filter gradient, which is laid out [tap][input][output channel]. */
 typedef struct {
     const Conv *conv;
@@ -97,6 +110,8 @@ DECLARE_KERNELS(ConvKernels, conv_kernels)
 
 /* For the kernels of one level. */
 #define conv_convolve KERNEL_TABLE(conv_convolve)
+#define conv_multiply_dots KERNEL_TABLE(conv_multiply_dots)
 #define conv_slide_depthwise KERNEL_TABLE(conv_slide_depthwise)
 bool conv_slide_depthwise(const ConvCall *call, const ConvBlock *block); /* false if it has no kernel for the window */
 void conv_convolve(const ConvCall *call, const ConvBlock *block);
+void conv_multiply_dots(const Gemm *gemm, const float *columns_of_b); /* the Gemm has all its lists of offsets */

@@ -41,14 +41,48 @@ static Gemm block_product(const ConvCall *call, const ConvBlock *block) {
     };
 }
 
-static void convolve_region(const Region *region, const void *shared) {
-    const Span *wide = &region->spans[CONV_WIDTH];
-    bool are_taps_adjacent =
-        region->conv->groups == 1 && !region->conv->lane_group && wide->tap_step == 1 && wide->tap_input_step == 1;
-    size_t run = are_taps_adjacent ? (size_t)wide->taps : 1;
-    size_t *tap_offsets = spare_offsets(region), *tap_depths = tap_offsets + conv_taps(region->conv);
+static void *method_scratch(const ConvCall *call, const ConvBlock *block) {
+    return (char *)call->scratch + conv_offset_bytes(block->end_pixel - block->first_pixel, conv_taps(call->conv));
+}
 
-    Gemm gemm = *(const Gemm *)shared;
+static void unpack_columns(const ConvCall *call, const ConvBlock *block) {
+    Gemm gemm = block_product(call, block);
+    float *to = method_scratch(call, block);
+    for (size_t column = 0; column < gemm.columns; column++)
+        for (size_t k = 0; k < gemm.packed_depth; k++) *to++ = gemm.b[k * LANES + column];
+}
+
+/* The paired product takes one stretch of contiguous depth at a time. */
+static void multiply_paired(const ConvCall *call, const ConvBlock *block, const Gemm *whole) {
+    const PairedKernels *paired = &KERNEL_TABLE(paired_kernels);
+
+    const float *first_panel = whole->b - block->first_column * whole->packed_depth;
+    size_t taps = whole->tap_offsets ? whole->taps : 1,
+           step = divide_up(whole->depth, divide_up(whole->depth, PAIRED_MAX_DEPTH));
+    Gemm part = *whole;
+    part.tap_offsets = part.tap_depths = NULL;
+    for (size_t tap = 0; tap < taps; tap++) {
+        for (size_t k = 0; k < whole->depth; k += step, part.accumulate = true) {
+            part.a = whole->a + (whole->tap_offsets ? whole->tap_offsets[tap] : 0) + k;
+            part.first_depth = (whole->tap_depths ? whole->tap_depths[tap] : 0) + k;
+            part.depth = MIN(whole->depth - k, step);
+            bool is_last = tap + 1 == taps && k + step >= whole->depth;
+            part.finish = is_last ? whole->finish : (GemmFinish){0};
+            part.b_coming = is_last ? NULL : whole->b + (part.first_depth + part.depth) * PANEL_COLUMNS;
+            Matrix sampled = {first_panel + part.first_depth * PANEL_COLUMNS, PANEL_COLUMNS, 1};
+            paired->multiply(&part, paired->sample(sampled, part.depth), method_scratch(call, block));
+        }
+    }
+}
+
+static void convolve_region(const Region *region, const void *call) {
+    const Conv *conv = region->conv;
+    const Span *wide = &region->spans[CONV_WIDTH];
+    bool are_taps_adjacent = conv->groups == 1 && wide->tap_step == 1 && wide->tap_input_step == 1;
+    size_t run = are_taps_adjacent ? (size_t)wide->taps : 1;
+    size_t *tap_offsets = spare_offsets(region), *tap_depths = tap_offsets + conv_taps(conv);
+
+    Gemm gemm = block_product(call, region->block);
     gemm.rows = region->pixels;
     gemm.row_offsets = region->x_offsets;
     gemm.c_row_offsets = region->y_offsets;
@@ -56,7 +90,13 @@ static void convolve_region(const Region *region, const void *shared) {
     gemm.tap_offsets = tap_offsets;
     gemm.tap_depths = tap_depths;
     gemm.depth *= run;
-    gemm_multiply(&gemm);
+    bool is_border = gemm.taps * run < conv_taps(conv); /* which has too few pixels to pay for pairing */
+    if (conv->method == CONV_BY_DOTS)
+        conv_multiply_dots(&gemm, method_scratch(call, region->block));
+    else if (conv->method == CONV_BY_PAIRS && !is_border)
+        multiply_paired(call, region->block, &gemm);
+    else
+        gemm_multiply(&gemm);
 }
 
 static void convolve_pointwise(const ConvCall *call, const ConvBlock *block) {
@@ -65,23 +105,29 @@ static void convolve_pointwise(const ConvCall *call, const ConvBlock *block) {
     gemm.a += block->first_pixel * gemm.a_row_stride;
     gemm.c += block->first_pixel * gemm.c_stride;
     if (call->residual) gemm.finish.residual += block->first_pixel * gemm.c_stride;
-    gemm_multiply(&gemm);
+    if (call->conv->method == CONV_BY_PAIRS)
+        multiply_paired(call, block, &gemm);
+    else
+        gemm_multiply(&gemm);
 }
 
 void conv_convolve(const ConvCall *call, const ConvBlock *block) {
-    if (conv_is_pointwise(call->conv)) {
+    if (call->conv->method == CONV_BY_DOTS) {
+        unpack_columns(call, block);
+    } else if (conv_is_pointwise(call->conv)) {
         convolve_pointwise(call, block);
         return;
     }
     if (conv_slide_depthwise(call, block)) return;
 
-    /* Every region reads the filter, so take no more of it at a time than stays in cache. */
+    /* Every region reads the filter, so take no more of it at a time than stays in cache, unless that means scaling the
+     * input again for each part. */
     size_t step = round_up(GEMM_PIECE_FLOATS / conv_depth(call->conv) + 1, PANEL_COLUMNS);
+    if (call->conv->method == CONV_BY_PAIRS) step = block->end_column;
     for (ConvBlock part = *block; part.first_column < block->end_column; part.first_column += step) {
         part.end_column = MIN(part.first_column + step, block->end_column);
-        Gemm gemm = block_product(call, &part);
-        Region region = region_in(call->conv, &part, gemm.c_stride, call->scratch);
-        for_each_region(&region, convolve_region, &gemm);
+        Region region = region_in(call->conv, &part, conv_y_channels(call->conv), call->scratch);
+        for_each_region(&region, convolve_region, call);
     }
 }
 

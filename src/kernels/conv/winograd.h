@@ -1,7 +1,7 @@
-/* Winograd's 3x3 convolution, which computes a square of outputs with fewer multiplies.
+/* Winograd's 3x3 and 5x5 convolutions, which compute a square of outputs with fewer multiplies.
  *
- * It reads the ordinary packed filter and transforms a cache-sized part at a time, so it takes no memory of its own and
- * no more bandwidth than the plain formula. */
+ * They read the ordinary packed filter and transform a cache-sized part at a time, so they take no memory of their own
+ * and no more bandwidth than the plain formula. */
 #pragma once
 
 #include "kernels/conv/conv.h"
@@ -12,13 +12,22 @@ enum { WINOGRAD_STRIP = 64 };
 /* A batch is a multiple of this, so that it fills whole tiles. */
 enum { WINOGRAD_BATCH_STEP = 8 };
 
+/* Larger transforms lose too much precision. */
+enum { WINOGRAD_MAX_REACH = 6 };
+
 typedef struct {
-    size_t side;  /* of a square of outputs: 2 or 4 */
+    size_t side;  /* of a square of outputs: 2, or for 3x3 also 4 */
     size_t batch; /* squares that are transformed together */
     size_t depth; /* input channels whose filter is transformed together */
 } WinogradPlan;
 
-static inline size_t winograd_points(size_t side) { return (side + 2) * (side + 2); }
+/* The inputs under one side of a square. */
+static inline size_t winograd_reach(const Conv *conv, size_t side) {
+    return side + (size_t)conv->axes[CONV_WIDTH].kernel - 1;
+}
+static inline size_t winograd_points(const Conv *conv, size_t side) {
+    return winograd_reach(conv, side) * winograd_reach(conv, side);
+}
 
 /* Whether the transformed filter of so many columns serves all batches. */
 static inline bool winograd_filter_stays(const Conv *conv, const WinogradPlan *plan, size_t columns) {
@@ -66,13 +75,13 @@ static inline WinogradScratch winograd_scratch(const Conv *conv, const WinogradP
     size_t line = CACHE_LINE / sizeof(float);
     WinogradScratch scratch = {round_up((size_t)conv->inputs, line),
                                MIN(round_up((size_t)conv->outputs, line), WINOGRAD_STRIP)};
-    scratch.input = winograd_points(plan->side) * scratch.input_row | line;
+    scratch.input = winograd_points(conv, plan->side) * scratch.input_row | line;
     scratch.filter = plan->depth * scratch.output_row | line;
-    scratch.output = winograd_points(plan->side) * scratch.output_row | line;
+    scratch.output = winograd_points(conv, plan->side) * scratch.output_row | line;
     scratch.offset_bytes = conv_offset_bytes(plan->side, conv_taps(conv));
-    scratch.bytes =
-        scratch.offset_bytes +
-        (plan->batch * (scratch.input + scratch.output) + winograd_points(plan->side) * scratch.filter) * sizeof(float);
+    scratch.bytes = scratch.offset_bytes + (plan->batch * (scratch.input + scratch.output) +
+                                            winograd_points(conv, plan->side) * scratch.filter) *
+                                               sizeof(float);
     return scratch;
 }
 

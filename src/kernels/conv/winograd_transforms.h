@@ -1,12 +1,13 @@
-/* The one-dimensional transforms of F(2, 3) and F(4, 3).
+/* The one-dimensional transforms of F(2, 3), F(4, 3) and F(2, 5).
  *
- * F(2, 3) interpolates at 0, 1, -1 and infinity. F(4, 3) does at 0, +-NEAR, +-FAR and infinity, which loses several
+ * F(2, 3) interpolates at 0, 1, -1 and infinity. The others do at 0, +-NEAR, +-FAR and infinity, which loses several
  * times less precision than the textbook's 1 and 2. */
 #pragma once
 
+#include "kernels/conv/winograd.h"
 #include "kernels/simd.h"
 
-enum { MAX_SIDE = 4, MAX_POINTS = MAX_SIDE + 2 };
+enum { MAX_SIDE = 4, MAX_TAPS = 5, MAX_POINTS = WINOGRAD_MAX_REACH };
 
 #define NEAR 0.625
 #define FAR 1.5
@@ -15,8 +16,8 @@ enum { MAX_SIDE = 4, MAX_POINTS = MAX_SIDE + 2 };
 
 INLINE Floats add_times(Floats sum, double factor, Floats x) { return multiply_add(splat((float)factor), x, sum); }
 
-INLINE void transform_input(size_t side, const Floats *d, Floats *out) {
-    if (side == 2) {
+INLINE void transform_input(size_t points, const Floats *d, Floats *out) {
+    if (points == 4) {
         out[0] = d[0] - d[2], out[1] = d[1] + d[2], out[2] = d[2] - d[1], out[3] = d[3] - d[1];
         return;
     }
@@ -31,32 +32,37 @@ INLINE void transform_input(size_t side, const Floats *d, Floats *out) {
 }
 
 /* The filter's polynomial at +-point, times `scale`. */
-INLINE void evaluate_pair(const Floats *g, double point, double scale, Floats *out) {
-    Floats even = add_times(g[0] * (float)scale, point * point * scale, g[2]), odd = g[1] * (float)(point * scale);
-    out[0] = even + odd, out[1] = even - odd;
+INLINE void evaluate_pair(size_t taps, const Floats *g, double point, double scale, Floats *out) {
+    Floats parts[2]; /* even and odd */
+    UNROLL
+    for (size_t k = 0; k < taps; k++, scale *= point)
+        parts[k % 2] = k < 2 ? g[k] * (float)scale : add_times(parts[k % 2], scale, g[k]);
+    out[0] = parts[0] + parts[1], out[1] = parts[0] - parts[1];
 }
 
-INLINE void transform_filter(size_t side, const Floats *g, Floats *out) {
-    out[side + 1] = g[2];
-    if (side == 2) {
+INLINE void transform_filter(size_t points, size_t taps, const Floats *g, Floats *out) {
+    out[points - 1] = g[taps - 1];
+    if (points == 4) {
         out[0] = g[0];
-        evaluate_pair(g, 1, 0.5, out + 1);
+        evaluate_pair(taps, g, 1, 0.5, out + 1);
         return;
     }
     out[0] = g[0] * (float)(1 / (NEAR_2 * FAR_2));
-    evaluate_pair(g, NEAR, 0.5 / (NEAR_2 * (NEAR_2 - FAR_2)), out + 1);
-    evaluate_pair(g, FAR, 0.5 / (FAR_2 * (FAR_2 - NEAR_2)), out + 3);
+    evaluate_pair(taps, g, NEAR, 0.5 / (NEAR_2 * (NEAR_2 - FAR_2)), out + 1);
+    evaluate_pair(taps, g, FAR, 0.5 / (FAR_2 * (FAR_2 - NEAR_2)), out + 3);
 }
 
-INLINE void transform_output(size_t side, const Floats *m, Floats *out) {
+INLINE void transform_output(size_t points, size_t side, const Floats *m, Floats *out) {
     Floats near_sum = m[1] + m[2], near_difference = m[1] - m[2];
-    if (side == 2) {
+    if (points == 4) {
         out[0] = m[0] + near_sum, out[1] = near_difference + m[3];
         return;
     }
     Floats far_sum = m[3] + m[4], far_difference = m[3] - m[4];
     out[0] = m[0] + near_sum + far_sum;
-    out[1] = add_times(near_difference * (float)NEAR, FAR, far_difference);
+    out[1] = add_times(side == 2 ? add_times(m[5], NEAR, near_difference) : near_difference * (float)NEAR, FAR,
+                       far_difference);
+    if (side == 2) return;
     out[2] = add_times(near_sum * (float)NEAR_2, FAR_2, far_sum);
     out[3] = add_times(add_times(m[5], NEAR * NEAR_2, near_difference), FAR * FAR_2, far_difference);
 }

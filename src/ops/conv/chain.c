@@ -80,11 +80,8 @@ static GEStatus tile_chain(GEContext *context) {
     measure_band(layer, tiling.band_lines, lines);
 
     size_t bytes = 0;
-    for (size_t i = 0; i < layer->count; i++) {
-        size_t offset_bytes =
-            conv_offset_bytes(lines[i] * width_of(&layer->stages[i]), conv_taps(&layer->stages[i].conv));
-        bytes = MAX(bytes, offset_bytes);
-    }
+    for (size_t i = 0; i < layer->count; i++)
+        bytes = MAX(bytes, conv_scratch_bytes(&layer->stages[i].conv, lines[i] * width_of(&layer->stages[i])));
     for (size_t i = 0; i + 1 < layer->count; i++) {
         tiling.buffer_offsets[i] = bytes;
         bytes += round_up(lines[i] * line_floats(&layer->stages[i]) * sizeof(float), CACHE_LINE);

@@ -166,6 +166,32 @@ static int64_t choose_lane_group(const GEContext *context, const Conv *conv) {
     return conv->groups > 1 && conv->outputs == width && width <= widest && !(width & (width - 1)) ? width : 0;
 }
 
+/* Neighbouring taps read on from one another. */
+static size_t contiguous_depth(const Conv *conv) {
+    const ConvAxis *width = &conv->axes[CONV_WIDTH];
+    return (size_t)(conv->inputs *
+                    (conv->groups == 1 && width->dilation == 1 && !conv->is_transposed ? width->kernel : 1));
+}
+
+/* Measuring a row or a column costs as much as multiplying it by a few others. */
+static bool pays_to_pair(const GEContext *context, const Conv *conv) {
+    enum { MIN_PIXELS = 100, MIN_COLUMNS = 128, MIN_DEPTH = 192 };
+    const Options *options = context->ir->options;
+
+    return !conv->is_transposed && conv_pixels(conv) >= MIN_PIXELS && conv->outputs >= MIN_COLUMNS &&
+           contiguous_depth(conv) >= MIN_DEPTH && !suits_winograd(context, conv) && has_spare_adders(isa_of(context)) &&
+           options->fusion && options_allow(options, "PairedProducts");
+}
+
+static ConvMethod choose_method(const GEContext *context, const Conv *conv) {
+    enum { LANE_SUM_COST = 12 }; /* in multiply-adds */
+    size_t depth = conv_depth(conv), stretch = contiguous_depth(conv), lanes = gemm_kernels(isa_of(context))->lanes;
+    size_t dot_cost = depth / stretch * divide_up(stretch, lanes) * 3 / 2 + LANE_SUM_COST;
+    if (!conv->lane_group && conv->outputs <= CONV_MAX_DOTS && (size_t)conv->outputs * dot_cost < depth)
+        return CONV_BY_DOTS;
+    return pays_to_pair(context, conv) ? CONV_BY_PAIRS : CONV_BY_TILE;
+}
+
 /* A depthwise convolution with a channel multiplier is a plain one of repeated channels. */
 static GEValue *add_repeated_channels(GEContext *context, Conv *conv, GEValue *x) {
     if (!x || conv->groups == 1 || conv->inputs != 1 || conv->outputs == 1 ||
@@ -224,6 +250,7 @@ static GEStatus lower_layer(GEContext *context, const ConvSettings *settings, Co
             filter = add_reversed_filter(context, &conv, filter, layout), layout = FILTER_TAPS_IN_OUT;
         Layer layer = {add_repeated_channels(context, &conv, add_channels_last(context, settings, x)), .count = 1};
         conv.lane_group = choose_lane_group(context, &conv);
+        conv.method = choose_method(context, &conv);
         layer.stages[0] = (Stage){conv, .filter = add_filter(context, &conv, filter, layout), .bias = bias};
         y = add_layer(context, &layer);
     } else {

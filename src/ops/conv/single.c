@@ -11,67 +11,89 @@ typedef struct {
 
 /* ---- Tiling ---- */
 
+static size_t l2_floats(const GEContext *context) {
+    return GEContextGetPlatformInfo(context)->l2_bytes / sizeof(float);
+}
+
+/* For one multiply-add in one of so many columns, which may leave lanes idle. */
+static double lane_nanoseconds(const GEContext *context, size_t columns) {
+    return MULTIPLY_NANOSECONDS * (double)divide_up(columns, gemm_kernels(isa_of(context))->lanes) / (double)columns;
+}
+
+/* About what share of the taps meet the input, and not padding or the gaps of a transposed convolution. */
+static double share_of_taps(const Conv *conv) {
+    if (conv->is_transposed)
+        return 1 / ((double)conv->axes[0].stride * (double)conv->axes[1].stride * (double)conv->axes[2].stride);
+    double share = 1;
+    for (const ConvAxis *axis = conv->axes; axis < conv->axes + CONV_AXES; axis++) {
+        double pad = (double)axis->pad;
+        share *= MAX(1 - pad * pad / (double)axis->kernel / (double)axis->input, 0.3);
+    }
+    return share;
+}
+
 static GridCosts plain_costs(const GEContext *context, const Conv *conv) {
-    const GemmKernels *kernels = gemm_kernels(isa_of(context));
-    size_t columns = conv_columns(conv), depth = conv_depth(conv);
-    size_t products = conv->is_transposed ? divide_up(depth, CONV_PRODUCT(conv, stride)) : depth;
-    size_t x_pixels = conv->is_transposed ? 1 : MIN(conv_taps(conv), CONV_PRODUCT(conv, stride));
-    size_t x_floats = x_pixels * conv_x_channels(conv);
-    size_t cached_floats = GEContextGetPlatformInfo(context)->l2_bytes / 2 / sizeof(float);
-    double waste = (double)round_up(columns, kernels->lanes) / (double)columns * (conv->lane_group ? 2 : 1);
+    size_t columns = conv_columns(conv), x_floats = conv_x_channels(conv); /* that each output pixel adds */
+    for (const ConvAxis *axis = conv->axes; axis < conv->axes + CONV_AXES && !conv->is_transposed; axis++)
+        x_floats *= (size_t)MIN(axis->kernel, axis->stride);
+    double depth = (double)conv_depth(conv), measuring = conv->method == CONV_BY_PAIRS ? 0.05 * depth : 0;
+    bool waits_for_loads = conv->lane_group || conv->method == CONV_BY_DOTS;
+    double multiply = waits_for_loads ? 2 * lane_nanoseconds(context, 64) : lane_nanoseconds(context, columns);
     return (GridCosts){
         .rows = conv_pixels(conv),
-        .max_block_rows = MIN(MAX(cached_floats / (x_floats + MIN(columns, 256)), 64), 2048),
+        .max_block_rows = MIN(MAX(l2_floats(context) / 2 / (x_floats + MIN(columns, 256)), 64), 2048),
         .products = conv_products(conv),
         .columns = columns,
-        .strip_columns = kernels->panel_columns,
-        .element = (double)(products + 4) * MULTIPLY_NANOSECONDS / (double)kernels->lanes * waste,
-        .row = conv->groups > 1 ? 2 : (double)x_floats * FETCH_NANOSECONDS,
-        .column = (double)depth * FETCH_NANOSECONDS,
+        .strip_columns = gemm_kernels(isa_of(context))->panel_columns,
+        .element = (depth * share_of_taps(conv) + 4) * multiply,
+        .row = (conv->groups > 1 ? 2 : (double)x_floats * FETCH_NANOSECONDS) + measuring,
+        .column = depth * FETCH_NANOSECONDS + measuring / 2,
     };
 }
 
 bool suits_winograd(const GEContext *context, const Conv *conv) {
-    for (int i = CONV_HEIGHT; i <= CONV_WIDTH; i++)
-        if (conv->axes[i].kernel != 3 || conv->axes[i].stride != 1 || conv->axes[i].dilation != 1) return false;
-    return conv_is_planar(conv) && !conv->lane_group && context->ir->options->fusion &&
-           options_allow(context->ir->options, "Winograd");
+    int64_t taps = conv->axes[CONV_WIDTH].kernel;
+    for (const ConvAxis *axis = &conv->axes[CONV_HEIGHT]; axis < conv->axes + CONV_AXES; axis++)
+        if (axis->kernel != taps || axis->stride != 1 || axis->dilation != 1) return false;
+    const Options *options = context->ir->options;
+    return (taps == 3 || taps == 5) && conv_is_planar(conv) && conv->method == CONV_BY_TILE && !conv->lane_group &&
+           options->fusion && options_allow(options, "Winograd");
 }
 
 static WinogradPlan plan_winograd(const GEContext *context, const Conv *conv, size_t side) {
     size_t inputs = (size_t)conv->inputs, columns = MIN((size_t)conv->outputs, WINOGRAD_STRIP);
-    size_t cached =
-        GEContextGetPlatformInfo(context)->l2_bytes / sizeof(float) / winograd_points(side); /* for each point */
-    WinogradPlan plan = {side, .depth = divide_up(inputs, divide_up(inputs, MAX(cached * 5 / 8 / columns, 32)))};
+    size_t point_floats = l2_floats(context) / winograd_points(conv, side);
+    WinogradPlan plan = {side, .depth = divide_up(inputs, divide_up(inputs, MAX(point_floats * 5 / 8 / columns, 32)))};
+
     /* A filter that is transformed again for each batch asks for large batches, even if they crowd the cache. */
-    size_t batch = cached / (MIN(inputs, plan.depth) + columns) /
-                   (winograd_filter_stays(conv, &plan, (size_t)conv->outputs) ? 3 : 1);
+    size_t batch = point_floats / (plan.depth + columns);
+    if (winograd_filter_stays(conv, &plan, (size_t)conv->outputs)) batch /= 3;
     plan.batch = round_up(MIN(MIN(MAX(batch, 24), 64), winograd_squares(conv, side)), WINOGRAD_BATCH_STEP);
     return plan;
 }
 
 static GridCosts winograd_costs(const GEContext *context, const Conv *conv, const WinogradPlan *plan) {
-    size_t lanes = gemm_kernels(isa_of(context))->lanes, columns = (size_t)conv->outputs,
-           squares = winograd_squares(conv, plan->side);
-    double inputs = (double)conv->inputs, waste = (double)round_up(columns, lanes) / (double)columns;
-    double points = (double)winograd_points(plan->side) * MULTIPLY_NANOSECONDS / (double)lanes;
-    double filter = 4 * points * inputs * waste; /* transforming a point costs as much as a few multiplies */
-    bool does_filter_stay = winograd_filter_stays(conv, plan, columns);
-    return (GridCosts){
+    enum { INPUT_COST = 5, OUTPUT_COST = 6 }; /* of transforming one point, in multiply-adds */
+    size_t columns = (size_t)conv->outputs, squares = winograd_squares(conv, plan->side);
+    double inputs = (double)conv->inputs, points = (double)winograd_points(conv, plan->side);
+    double multiply = points * lane_nanoseconds(context, columns);
+    double filter = (double)(1 + conv->axes[CONV_WIDTH].kernel) * inputs * multiply;
+    double input = INPUT_COST * points * lane_nanoseconds(context, (size_t)conv->inputs) +
+                   (double)(2 * plan->side * plan->side) * FETCH_NANOSECONDS;
+    GridCosts costs = {
         .rows = squares,
-        .max_block_rows = MAX(plan->batch, GEContextGetPlatformInfo(context)->l2_bytes / sizeof(float) / 16 /
-                                               MIN(columns, WINOGRAD_STRIP)),
+        .max_block_rows = MAX(plan->batch, l2_floats(context) / 16 / MIN(columns, WINOGRAD_STRIP)),
         .products = (size_t)conv->groups,
         .columns = columns,
         .strip_columns = WINOGRAD_STRIP,
-        .element = points * (1.1 * inputs + 6) * waste + (does_filter_stay ? 0 : filter / (double)MAX(plan->batch, 48)),
-        .row = 5 * points * (double)round_up((size_t)conv->inputs, lanes) +
-               (double)(plan->side * plan->side) * inputs * 2 * FETCH_NANOSECONDS,
-        .column = filter * (does_filter_stay                ? 1
-                            : squares < WINOGRAD_BATCH_STEP ? 2
-                                                            : 0.6) +
-                  9 * inputs * FETCH_NANOSECONDS,
+        .element = (1.1 * inputs + OUTPUT_COST) * multiply,
+        .row = inputs * input,
+        .column = filter + (double)conv_depth(conv) * FETCH_NANOSECONDS,
     };
+    if (squares < WINOGRAD_BATCH_STEP) costs.column += filter; /* so few rows wait for the transformed filter */
+    if (squares > plan->batch && !winograd_filter_stays(conv, plan, columns))
+        costs.element += filter / (double)plan->batch;
+    return costs;
 }
 
 /* On one thread, since the choice of algorithm decides the bits. */
@@ -88,21 +110,23 @@ static GEStatus tile_layer(GEContext *context) {
     LayerTiling tiling = {layer_of(context->node).stages[0]};
     const Conv *conv = &tiling.stage.conv;
     GridCosts best = plain_costs(context, conv);
-    double to_beat = 0.85 * total_nanoseconds(&best) - 2000; /* a small gain is not worth the lost precision */
-    for (size_t side = 2; side <= 4 && suits_winograd(context, conv); side += 2) {
+    double to_beat = 0.9 * total_nanoseconds(&best) - 2000; /* a small gain is not worth the lost precision */
+    for (size_t side = 2; winograd_reach(conv, side) <= WINOGRAD_MAX_REACH && suits_winograd(context, conv);
+         side += 2) {
         WinogradPlan plan = plan_winograd(context, conv, side);
         GridCosts costs = winograd_costs(context, conv, &plan);
         if (total_nanoseconds(&costs) < to_beat)
             tiling.winograd = plan, best = costs, to_beat = total_nanoseconds(&costs);
     }
     tiling.grid = plan_grid(context, &best);
-    /* Winograd may need the residual again, to redo a square. */
-    if (!tiling.winograd.side) context->node->launch->may_overwrite = may_overwrite_residual;
+
+    bool writes_once = !tiling.winograd.side &&
+                       !(conv->method == CONV_BY_PAIRS && (conv_taps(conv) > 1 || conv->inputs > PAIRED_MAX_DEPTH));
+    if (writes_once) context->node->launch->may_overwrite = may_overwrite_residual;
     GEContextSetTilingKey(context, tiling.winograd.side);
     GEContextSetBlockDim(context, grid_blocks(&tiling.grid));
-    GEContextSetScratchSize(context, tiling.winograd.side
-                                         ? winograd_scratch(conv, &tiling.winograd).bytes
-                                         : conv_offset_bytes(tiling.grid.rows.per_block, conv_taps(conv)));
+    GEContextSetScratchSize(context, tiling.winograd.side ? winograd_scratch(conv, &tiling.winograd).bytes
+                                                          : conv_scratch_bytes(conv, tiling.grid.rows.per_block));
     return GEContextSetTilingData(context, &tiling, sizeof tiling);
 }
 
