@@ -87,6 +87,7 @@ GEValue *ir_add_literal(Ir *ir, const GETensor *tensor) {
     if (value) return value;
     if (ir_record(ir, new_literal(ir, &tensor->desc, fingerprint, &value))) return NULL;
     value->literal = tensor;
+    ir->largest_literal = MAX(ir->largest_literal, tensor->size);
     value->tensor = tensor->file ? NULL : (GETensor *)tensor;
     return value;
 }
@@ -120,26 +121,33 @@ static GEStatus load_block(void *argument, size_t block, size_t thread) {
                             (char *)value->tensor->data + start, bytes);
 }
 
-static GEStatus load_literal(Ir *ir, GEValue *value) {
-    TRY(give_memory(ir, value));
-    return pool_run(load_block, value, divide_up(value->literal->size, LOAD_BLOCK_BYTES), ir->platform.core_count);
+static void release_source(void *data, void *source) { GETensorDestroy(source); }
+
+static GEStatus borrow_memory(Ir *ir, GEValue *value, GETensor *source, size_t offset) {
+    GETensorDesc desc = desc_of(value);
+    GETensor *tensor = GETensorWrap(&desc, (char *)source->data + offset, value_bytes(value), release_source, source);
+    if (tensor) tensor_retain(source);
+    return hold(ir, value, tensor);
 }
 
-static void release_source(void *data, void *source) { GETensorDestroy(source); }
+/* Weights that only pass through share one buffer: it stays in cache, and leaves no holes in the heap. */
+static GEStatus load_literal(Ir *ir, GEValue *value, bool is_passing) {
+    if (is_passing && !ir->load_buffer)
+        ir->load_buffer = tensor_allocate(&GE_DESC(GE_DT_UINT8, (int64_t)ir->largest_literal));
+    if (is_passing && !ir->load_buffer) return GE_MEMALLOC_FAILED;
+    bool borrows = is_passing && ir->load_buffer->references == 1 && ir->load_buffer->size >= value_bytes(value);
+    TRY(borrows ? borrow_memory(ir, value, ir->load_buffer, 0) : give_memory(ir, value));
+    return pool_run(load_block, value, divide_up(value->literal->size, LOAD_BLOCK_BYTES), ir->platform.core_count);
+}
 
 static GEStatus fold_view(Ir *ir, const Node *view) {
     GEValue *value = view->outputs;
     GETensor *source = view->inputs[0]->tensor;
-    char *data = (char *)source->data + view->view_offset * dtype_size(value->dtype);
-    if (is_small(value)) {
-        TRY(give_memory(ir, value));
-        memcpy(value->tensor->data, data, value_bytes(value));
-        return GE_SUCCESS;
-    }
-    GETensorDesc desc = desc_of(value);
-    GETensor *tensor = GETensorWrap(&desc, data, value_bytes(value), release_source, source);
-    if (tensor) tensor_retain(source);
-    return hold(ir, value, tensor);
+    size_t offset = view->view_offset * dtype_size(value->dtype);
+    if (!is_small(value)) return borrow_memory(ir, value, source, offset);
+    TRY(give_memory(ir, value));
+    memcpy(value->tensor->data, (char *)source->data + offset, value_bytes(value));
+    return GE_SUCCESS;
 }
 
 static GEStatus reserve_evaluation_memory(Ir *ir, size_t bytes) {
@@ -220,7 +228,8 @@ static GEStatus evaluate(Ir *ir, GEValue *wanted) {
     TRY(list_missing(ir, wanted, &order));
     for (size_t i = 0; i < order.count; i++) {
         GEValue *value = order.items[i];
-        if (!value->tensor) TRY(value->producer ? fold_node(ir, value->producer) : load_literal(ir, value));
+        bool is_passing = value != view_source(wanted, &(size_t){0}) && value_bytes(value) >= LOAD_BLOCK_BYTES / 4;
+        if (!value->tensor) TRY(value->producer ? fold_node(ir, value->producer) : load_literal(ir, value, is_passing));
         release_inputs(value->producer);
     }
     const Node *node = wanted->producer;

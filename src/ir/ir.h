@@ -98,6 +98,8 @@ typedef struct {
     Arena scratch;       /* for what only compiling needs */
     char *evaluation_memory;
     size_t evaluation_bytes;
+    GETensor *load_buffer; /* for weights on their way from a file to being packed */
+    size_t largest_literal;
     LIST(GEValue *) holders; /* the values that own a reference to a tensor */
     uint32_t phase;
     bool hoists_failures; /* steps that can fail move ahead of all writes */

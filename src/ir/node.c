@@ -26,6 +26,8 @@ void ir_drop_scratch(Ir *ir) {
     memory_free(ir->evaluation_memory);
     ir->evaluation_memory = NULL;
     ir->evaluation_bytes = 0;
+    GETensorDestroy(ir->load_buffer);
+    ir->load_buffer = NULL;
 }
 
 void ir_free(Ir *ir) {
