@@ -54,6 +54,18 @@ static const Key keys[] = {
     CHOICE("ge.oo.constantFolding", constant_folding, "false, true"),
     CHOICE("ge.exec.disableReuseMemory", no_memory_reuse, "0, 1"),
     CHOICE("ge.graphRunMode", training, "0, 1"),
+    NUMBER("minige.l1Bytes", l1_bytes, 1 << 10, 1 << 30),
+    NUMBER("minige.l2Bytes", l2_bytes, 1 << 10, 1 << 30),
+    NUMBER("minige.l3Bytes", l3_bytes, 1 << 10, 1 << 30),
+    CHOICE("ge.exec.enableDump", dumps, "0, 1"),
+    CHOICE("ge.exec.dumpMode", dump_mode, "output, input, all"),
+    CHOICE("ge.exec.dumpData", dumps_statistics, "tensor, stats"),
+    CHOICE("minige.checkFinite", checks_finite, "0, 1"),
+    CHOICE("ge.exec.profilingMode", profiles, "0, 1"),
+    TEXT("ge.exec.dumpPath", dump_path),
+    TEXT("ge.exec.dumpStep", dump_step),
+    TEXT("ge.exec.dumpLayer", dump_layer),
+    TEXT("ge.exec.profilingOptions", profiling_options),
     TEXT("ge.optimizationSwitch", optimization_switch),
     TEXT("ge.inputShape", input_shape),
     TEXT("ge.insertOpFile", insert_op_file),
@@ -91,6 +103,17 @@ bool options_allow(const Options *options, const char *optimization) {
     bool is_on = true;
     read_switches(options->optimization_switch, optimization, &is_on);
     return is_on;
+}
+
+const char *find_listed_name(const char *list, const char *name) {
+    size_t length = strlen(name);
+    for (const char *at = list; length && (at = strstr(at, name)); at++)
+        if ((at == list || at[-1] == ' ') && (!at[length] || at[length] == ' ')) return at;
+    return NULL;
+}
+
+bool options_dump(const Options *options, const char *node_name) {
+    return options->dumps && (!options->dump_layer || find_listed_name(options->dump_layer, node_name));
 }
 
 static GEStatus apply_one(Options *options, const GEOption *option) {

@@ -85,6 +85,9 @@ GEPlatformInfo platform_describe(const Options *options) {
     platform.core_count = (size_t)options->threads;
     platform.isa = MIN(machine.isa, (GEIsa)options->isa);
     platform.vector_bytes = (size_t)16 << platform.isa;
+    if (options->l1_bytes) platform.l1_bytes = (size_t)options->l1_bytes;
+    if (options->l2_bytes) platform.l2_bytes = (size_t)options->l2_bytes;
+    if (options->l3_bytes) platform.l3_bytes = (size_t)options->l3_bytes;
     return platform;
 }
 

@@ -102,9 +102,47 @@ static GEStatus record_write(Lowering *lowering, const Node *node, size_t positi
     return GE_SUCCESS;
 }
 
-static GEStatus lower_node(Lowering *lowering, const ProgramNode *source) {
+const Op dump_tap = {GE_OP_DEF("_Dump", .flags = GE_OP_EFFECT)};
+const Op finite_tap = {GE_OP_DEF("_CheckFinite", .flags = GE_OP_EFFECT)};
+
+static GEStatus add_tap(Ir *ir, const Op *op, Node *node, GEValue *const *results, DumpMode mode, uint32_t phase) {
+    Node *tap = ir_new_node(ir, op, node, node->input_count + node->output_count, 0);
+    for (size_t i = 0; tap && i < tap->input_count; i++) {
+        bool is_input = i < node->input_count;
+        GEValue *value = is_input ? node->inputs[i] : results[i - node->input_count];
+        if (!value || value->dtype == GE_DT_UNDEFINED || mode == (is_input ? DUMP_OUTPUTS : DUMP_INPUTS)) continue;
+        /* A variable's new value is shown before it is stored. */
+        bool is_stored = !is_input && value->producer && value->producer->is_root &&
+                         value->producer->op->role == ROLE_ELEMENT && value->producer->origin == node;
+        tap->inputs[i] = is_stored ? value->producer->inputs[0] : value;
+    }
+    if (tap) tap->is_root = true;
+    if (tap && ir_insert(ir, tap)) tap->phase = phase;
+    return ir->status;
+}
+
+/* `added` is the first node of the expansion. A tap can fail, so it goes ahead of all writes if it can. */
+static GEStatus add_taps(Ir *ir, Node *node, GEValue *const *results, Node *added) {
+    uint32_t phase = ir->hoists_failures && !node->is_root ? 0 : ir->phase;
+    for (; added; added = added->next)
+        if (!added->is_root) added->phase = MIN(added->phase, phase);
+    if (options_dump(ir->options, node->name))
+        TRY(add_tap(ir, &dump_tap, node, results, (DumpMode)ir->options->dump_mode, phase));
+    return ir->options->checks_finite ? add_tap(ir, &finite_tap, node, results, DUMP_ALL, phase) : GE_SUCCESS;
+}
+
+/* An expansion leaves the node's own outputs blank. */
+static void describe_output(GEValue *output, const GEValue *result) {
+    output->shape = result->shape;
+    output->elements = result->elements;
+    output->dtype = result->dtype;
+    output->is_constant = result->is_constant;
+}
+
+static GEStatus lower_node(Lowering *lowering, const ProgramNode *source, Node **out_node) {
     Ir *ir = lowering->ir;
-    Node *node = ir_new_node(ir, source->op, NULL, source->input_count, source->output_count);
+    Node **added = ir->end,
+         *node = *out_node = ir_new_node(ir, source->op, NULL, source->input_count, source->output_count);
     GEValue *few[4], **results = source->output_count <= COUNT_OF(few)
                                      ? few
                                      : ARENA_NEW(&ir->scratch, GEValue *, source->output_count);
@@ -118,6 +156,7 @@ static GEStatus lower_node(Lowering *lowering, const ProgramNode *source) {
     ir->phase += source->op->writes;
     ir->hoists_failures = source->op->writes && !source->follows_write;
     TRY(ir_add_node(ir, node, results));
+    if (UNLIKELY(ir->options->dumps || ir->options->checks_finite)) TRY(add_taps(ir, node, results, *added));
     ir->hoists_failures = false;
     ir->phase += source->op->writes;
 
@@ -125,6 +164,7 @@ static GEStatus lower_node(Lowering *lowering, const ProgramNode *source) {
     for (size_t i = 0; i < source->output_count; i++) {
         outputs[i] =
             (Lowered){results[i], node_output_format(node, i, GEValueGetShape(results[i])), source, NONE, NONE};
+        if (results[i]) describe_output(&node->outputs[i], results[i]);
         if (source->is_kept && results[i]) TRY(LIST_PUSH(&ir->scratch, lowering->compilation->wanted, results[i]));
     }
     for (size_t port = 0; source->op->writes && port < source->op->info.input_count; port++) {
@@ -159,7 +199,8 @@ GEStatus lower_segment(Compilation *compilation, GETensor *const *inputs) {
                          BASE_FIRST_INPUT + segment->inputs.count + segment->outputs.count};
     plan->inputs = ARENA_NEW(&ir->arena, PlanInput, segment->inputs.count);
     plan->outputs = ARENA_NEW(&ir->arena, PlanOutput, segment->outputs.count);
-    if (!lowering.values || !plan->inputs || !plan->outputs) return GE_MEMALLOC_FAILED;
+    plan->sources = ARENA_NEW(&ir->arena, Node *, segment->nodes.count);
+    if (!lowering.values || !plan->sources || !plan->inputs || !plan->outputs) return GE_MEMALLOC_FAILED;
     TRY(LIST_RESERVE(&ir->scratch, compilation->wanted, segment->outputs.count));
     compilation->wanted.count = segment->outputs.count;
 
@@ -170,7 +211,8 @@ GEStatus lower_segment(Compilation *compilation, GETensor *const *inputs) {
             (Lowered){ir_add_literal(ir, constant->tensor), constant->tensor->desc.format, NULL, NONE, NONE};
         TRY(ir->status);
     }
-    for (size_t i = 0; i < segment->nodes.count; i++) TRY(lower_node(&lowering, segment->nodes.items[i]));
+    for (size_t i = 0; i < segment->nodes.count; i++)
+        TRY(lower_node(&lowering, segment->nodes.items[i], &plan->sources[i]));
     for (size_t i = 0; i < segment->outputs.count; i++) TRY(lower_output(&lowering, i));
     return GE_SUCCESS;
 }

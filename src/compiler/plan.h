@@ -28,6 +28,8 @@ typedef struct Plan {
     Ir ir;
     Node **steps;
     size_t step_count;
+    Node **sources; /* the user's nodes, one for each of the segment's; their outputs are described, not located */
+    struct StepWatch *watches; /* for each step, while the graph is profiled */
     PlanInput *inputs;
     PlanOutput *outputs;
     LIST(PlanWrite) writes;
@@ -35,6 +37,10 @@ typedef struct Plan {
     atomic_int references;
     struct Plan *next; /* in the cache */
 } Plan;
+
+/* Steps with no kernel, which show tensors to the observer. Being readers, they keep fusion from hiding them. A tap's
+ * inputs are the inputs and then the outputs of its origin, or NULL. */
+extern const Op dump_tap, finite_tap;
 
 /* `inputs` has a tensor for each input of the segment, or NULL for an unwritten variable. Only keyed ones need data. */
 GEStatus plan_compile(const Program *program, const Segment *segment, GETensor *const *inputs, const Options *options,

@@ -146,7 +146,7 @@ void GEContextRunTail(const GEContext *context, size_t start, size_t count) {
     run_fused(context, context->node->tail, start, count);
 }
 
-static GEStatus run_block(void *argument, size_t block, size_t thread) {
+GEStatus node_run_block(void *argument, size_t block, size_t thread) {
     GEContext context = *(const GEContext *)argument;
     const Node *node = context.node;
     context.scratch += thread * node->launch->scratch_bytes;
@@ -159,7 +159,8 @@ GEStatus node_run(Ir *ir, Node *node, const Memory *memory) {
     GEContext context = {ir, node, .bases = memory->bases, .tensors = memory->tensors, .scratch = memory->scratch};
     for (; context.stage < node->launch->stage_count; context.stage++) {
         size_t blocks = node->launch->blocks[context.stage];
-        TRY(blocks == 1 ? run_block(&context, 0, 0) : pool_run(run_block, &context, blocks, ir->platform.core_count));
+        TRY(blocks == 1 ? node_run_block(&context, 0, 0)
+                        : pool_run(node_run_block, &context, blocks, ir->platform.core_count));
     }
     return GE_SUCCESS;
 }

@@ -24,6 +24,9 @@ typedef struct Memory {
 
 GEStatus node_run(Ir *ir, Node *node, const Memory *memory);
 
+/* One block of the stage in the GEContext `argument`, as a PoolTask. */
+GEStatus node_run_block(void *argument, size_t block, size_t thread);
+
 static inline char *value_address(const GEValue *value, char *const *bases) {
     return (char *)((uintptr_t)bases[value->location.base] +
                     value->location.offset); // NOLINT(performance-no-int-to-ptr)

@@ -2,7 +2,7 @@
 #include "session/executor.h"
 
 #include "base/error.h"
-#include "ir/launch.h"
+#include "session/observer.h"
 
 GEStatus check_inputs(const Call *call) {
     for (size_t i = 0; i < call->program->input_count; i++) {
@@ -53,8 +53,10 @@ static GEStatus prepare_memory(Frame *frame, const Plan *plan) {
     return frame->memory ? GE_SUCCESS : GE_MEMALLOC_FAILED;
 }
 
-static GEStatus run_steps(Frame *frame, Plan *plan) {
+static GEStatus run_steps(const Call *call, Plan *plan) {
+    Frame *frame = call->frame;
     Memory memory = {frame->bases, frame->tensors, frame->memory + plan->arena_bytes};
+    if (UNLIKELY(frame->watch)) return observe_steps(call, plan, &memory);
     for (size_t i = 0; i < plan->step_count; i++) TRY(node_run(&plan->ir, plan->steps[i], &memory));
     return GE_SUCCESS;
 }
@@ -70,7 +72,7 @@ static GEStatus run_writing_steps(const Call *call, Plan *plan) {
         frame->bases[write->base] = GETensorGetData(tensor);
         if (!tensor) status = GE_MEMALLOC_FAILED;
     }
-    if (!status) status = run_steps(frame, plan);
+    if (!status) status = run_steps(call, plan);
     for (const PlanWrite *write = plan->writes.items; write < end; write++) {
         GETensor **value = &call->graph->variables[write->variable]->tensor;
         if (write->needs_storage) GETensorDestroy(status ? frame->tensors[write->base] : *value);
@@ -86,7 +88,7 @@ static GEStatus run_segment(const Call *call, const Segment *segment, GETensor *
     Plan *plan = call->frame->plans[segment->number];
     TRY(prepare_outputs(call, segment, plan, outputs, are_callers));
     TRY(prepare_memory(call->frame, plan));
-    return plan->writes.count ? run_writing_steps(call, plan) : run_steps(call->frame, plan);
+    return plan->writes.count ? run_writing_steps(call, plan) : run_steps(call, plan);
 }
 
 GEStatus run_program(const Call *call, GETensor **outputs) {
@@ -95,7 +97,10 @@ GEStatus run_program(const Call *call, GETensor **outputs) {
     TRY(check_inputs(call));
     for (const Segment *segment = program->segments; segment < last; segment++) {
         TRY(run_segment(call, segment, call->frame->slots + segment->first_slot, false));
-        for (size_t i = 0; i < segment->controls.count; i++) TRY(run_control(call, &segment->controls.items[i]));
+        for (size_t i = 0; i < segment->controls.count; i++) {
+            TRY(run_control(call, &segment->controls.items[i]));
+            if (UNLIKELY(call->frame->watch)) TRY(observe_control(call, &segment->controls.items[i]));
+        }
     }
     return run_segment(call, last, outputs, program == call->graph->program);
 }

@@ -1,6 +1,7 @@
 #include "session/loaded_graph.h"
 
 #include "base/log.h"
+#include "session/observer.h"
 
 static GEStatus load(LoadedGraph *graph, const GEGraph *source, const GEOption *options) {
     ProgramStore *store = &graph->store;
@@ -8,7 +9,7 @@ static GEStatus load(LoadedGraph *graph, const GEGraph *source, const GEOption *
     TRY(program_create(source, &graph->options, store, &graph->program));
     graph->variables = ARENA_NEW(&store->arena, Variable *, store->variables.count);
     graph->cached_plans = ARENA_NEW(&store->arena, Plan *, store->segment_count);
-    return graph->variables && graph->cached_plans ? GE_SUCCESS : GE_MEMALLOC_FAILED;
+    return graph->variables && graph->cached_plans ? observer_create(graph) : GE_MEMALLOC_FAILED;
 }
 
 GEStatus loaded_graph_create(const GEGraph *source, const Options *inherited, const GEOption *options,
@@ -40,6 +41,7 @@ static void frame_destroy(const LoadedGraph *graph, Frame *frame) {
 }
 
 void loaded_graph_destroy(LoadedGraph *graph) {
+    if (graph->observer) observer_destroy(graph);
     for (Frame *frame = graph->idle_frames, *next; frame; frame = next) {
         next = frame->next;
         frame_destroy(graph, frame);
@@ -81,6 +83,7 @@ static GEStatus find_or_compile(LoadedGraph *graph, const Program *program, cons
     } else {
         /* The oldest plan goes only now, so that the new one has shared its packed weights. */
         status = plan_compile(program, segment, inputs, &graph->options, &graph->constants, &plan);
+        if (graph->observer && (status = observe_plan(graph, segment, plan, status))) plan_release(plan);
         has_dropped = status || count >= graph->options.plan_cache_size;
         if (!status)
             LOG(GE_LOG_DEBUG, "graph %u: compiled %zu steps over %zu bytes", graph->id, plan->step_count,

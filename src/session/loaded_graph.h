@@ -23,6 +23,7 @@ typedef struct Frame {
     char *memory; /* the plan's arena, then the threads' scratch */
     size_t memory_bytes;
     SlotGuard guard;
+    struct Watch *watch; /* while a run is observed step by step */
     struct Frame *next;
 } Frame;
 
@@ -32,6 +33,7 @@ typedef struct {
     Program *program;
     Options options;
     Variable **variables;
+    struct Observer *observer; /* NULL unless some means of debugging is on */
 
     pthread_mutex_t compile_lock; /* guards the caches */
     Plan **cached_plans;          /* by segment: a list, most recently used first */

@@ -1,10 +1,8 @@
 /* The calls that run or compile a graph. */
 #include "base/error.h"
 #include "base/float_mode.h"
-#include "session/executor.h"
+#include "session/observer.h"
 #include "session/session.h"
-
-typedef GEStatus (*Action)(const Call *call, GETensor **outputs);
 
 static GEStatus run_and_guard_slots(const Call *call, GETensor **outputs) {
     slot_guard_begin(&call->frame->guard, call->inputs, outputs);
@@ -42,7 +40,10 @@ static inline GEStatus act(GESession *session, LoadedGraph *graph, Frame **frame
     if (has_variables)
         (graph->store.writes_variables ? pthread_rwlock_wrlock : pthread_rwlock_rdlock)(&session->values_lock);
     FloatMode mode = float_mode_enter();
-    GEStatus status = action(&(Call){graph, *frame, graph->program, inputs}, outputs);
+    Call call = {graph, *frame, graph->program, inputs};
+    GEStatus status = UNLIKELY(graph->observer)
+                          ? observe_action(&call, session->id, action, action == run_and_guard_slots, outputs)
+                          : action(&call, outputs);
     float_mode_leave(&mode);
     if (has_variables) pthread_rwlock_unlock(&session->values_lock);
     return status;
