@@ -46,8 +46,9 @@ typedef struct {
      * varies: "[n,c], int32[k] in 0..n; axis=0". docs/write-an-operator.md has the notation. */
     const char *examples;
 
-    size_t cases;  /* how many to run; the default is 400 */
-    uint64_t seed; /* another seed gives other cases */
+    size_t cases;     /* how many to run; the default is 400 */
+    uint64_t seed;    /* another seed gives other cases */
+    unsigned seconds; /* after which one case counts as hung; the default is 30 */
 } GEOpCheck;
 
 #define GE_OP_CHECK(name, ...)                                                                                         \

@@ -194,8 +194,11 @@ GEStatus lay_out_arena(Compilation *compilation) {
     Space space = {0};
     for (size_t step = 0; step < plan->step_count; step++) {
         place_step(ir, &space, plan->steps[step], step);
-        plan->scratch_bytes = MAX(plan->scratch_bytes, node_scratch_bytes(ir, plan->steps[step]));
+        size_t each = plan->steps[step]->launch->scratch_bytes, all = node_scratch_bytes(ir, plan->steps[step]);
+        plan->scratch_bytes = MAX(plan->scratch_bytes, all);
+        if (all > each) plan->scratch_stride = MAX(plan->scratch_stride, each);
     }
+    plan->scratch_bytes = MAX(plan->scratch_bytes, plan->scratch_stride * ir->platform.core_count);
     if (space.size > largest_arena) return FAIL(GE_MEMALLOC_FAILED, "out of memory: the graph's tensors are too large");
     plan->arena_bytes = space.size;
 

@@ -34,6 +34,7 @@ typedef struct Plan {
     PlanOutput *outputs;
     LIST(PlanWrite) writes;
     size_t arena_bytes, scratch_bytes, constant_bytes;
+    size_t scratch_stride; /* the same in every step, so that no thread writes lines that another has in its cache */
     atomic_int references;
     struct Plan *next; /* in the cache */
 } Plan;

@@ -139,7 +139,7 @@ static GEStatus observe_inputs(const Call *call, Watch *watch) {
 
 static GEStatus watch_run(const Call *call, Action action, GETensor **outputs) {
     Observer *observer = call->graph->observer;
-    Watch watch = {.graph = call->graph};
+    Watch watch = {.graph = call->graph, .run_step = observer->profile ? profile_run_step : NULL};
     call->frame->watch = &watch;
     GEStatus status = dump_begin(&watch, observer->run_count++);
     if (!status) status = observe_inputs(call, &watch);
@@ -187,7 +187,7 @@ GEStatus observe_steps(const Call *call, Plan *plan, const Memory *memory) {
         if (step->op == &dump_tap || step->op == &finite_tap)
             TRY(run_tap(watch, step, memory));
         else
-            TRY(plan->watches ? profile_run_step(watch, plan, i, memory) : node_run(&plan->ir, step, memory));
+            TRY(watch->run_step ? watch->run_step(watch, plan, i, memory) : node_run(&plan->ir, step, memory));
     }
     return GE_SUCCESS;
 }

@@ -24,6 +24,7 @@ typedef struct Watch {
     struct Dumped *dumped;   /* by name */
     FILE *statistics;
     struct Lane *lanes; /* for the profile: one for each thread */
+    GEStatus (*run_step)(struct Watch *watch, Plan *plan, size_t step, const Memory *memory); /* NULL: as usual */
 } Watch;
 
 /* ---- observer.c ---- */

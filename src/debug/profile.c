@@ -158,9 +158,7 @@ GEStatus profile_run_step(Watch *watch, Plan *plan, size_t step, const Memory *m
     size_t threads = plan->ir.platform.core_count, stage_count = node->launch->stage_count;
     if (!watch->lanes && !(watch->lanes = ARENA_NEW(&watch->arena, Lane, MAX_STAGES * threads)))
         return GE_MEMALLOC_FAILED;
-    TimedStage stage = {
-        {&plan->ir, node, .bases = memory->bases, .tensors = memory->tensors, .scratch = memory->scratch},
-        watch->lanes};
+    TimedStage stage = {launch_context(&plan->ir, node, memory), watch->lanes};
     int64_t start = now();
     for (; stage.context.stage < stage_count; stage.context.stage++, stage.lanes += threads)
         TRY(pool_run(run_timed_block, &stage, node->launch->blocks[stage.context.stage], threads));

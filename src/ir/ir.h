@@ -114,7 +114,7 @@ struct GEContext {
     char *const *bases; /* while running */
     GETensor *const *tensors;
     char *scratch;
-    size_t stage;
+    size_t stage, scratch_stride;
 };
 
 #define FOR_EACH_NODE(node, ir) for (Node *node = (ir)->first; node; node = node->next)

@@ -149,14 +149,14 @@ void GEContextRunTail(const GEContext *context, size_t start, size_t count) {
 GEStatus node_run_block(void *argument, size_t block, size_t thread) {
     GEContext context = *(const GEContext *)argument;
     const Node *node = context.node;
-    context.scratch += thread * node->launch->scratch_bytes;
+    context.scratch += thread * context.scratch_stride;
     unsigned serial = error_serial();
     GEStatus status = node->op->def.kernel(&context, block);
     return UNLIKELY(status) ? node_hook_failed(node, status, serial, "the kernel") : GE_SUCCESS;
 }
 
 GEStatus node_run(Ir *ir, Node *node, const Memory *memory) {
-    GEContext context = {ir, node, .bases = memory->bases, .tensors = memory->tensors, .scratch = memory->scratch};
+    GEContext context = launch_context(ir, node, memory);
     for (; context.stage < node->launch->stage_count; context.stage++) {
         size_t blocks = node->launch->blocks[context.stage];
         TRY(blocks == 1 ? node_run_block(&context, 0, 0)

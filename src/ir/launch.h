@@ -20,9 +20,19 @@ typedef struct Memory {
     char **bases;
     GETensor **tensors; /* by base */
     char *scratch;
+    size_t scratch_stride; /* between threads, if more than the launch needs */
 } Memory;
 
 GEStatus node_run(Ir *ir, Node *node, const Memory *memory);
+
+static inline GEContext launch_context(Ir *ir, Node *node, const Memory *memory) {
+    return (GEContext){ir,
+                       node,
+                       .bases = memory->bases,
+                       .tensors = memory->tensors,
+                       .scratch = memory->scratch,
+                       .scratch_stride = MAX(memory->scratch_stride, node->launch->scratch_bytes)};
+}
 
 /* One block of the stage in the GEContext `argument`, as a PoolTask. */
 GEStatus node_run_block(void *argument, size_t block, size_t thread);

@@ -55,7 +55,7 @@ static GEStatus prepare_memory(Frame *frame, const Plan *plan) {
 
 static GEStatus run_steps(const Call *call, Plan *plan) {
     Frame *frame = call->frame;
-    Memory memory = {frame->bases, frame->tensors, frame->memory + plan->arena_bytes};
+    Memory memory = {frame->bases, frame->tensors, frame->memory + plan->arena_bytes, plan->scratch_stride};
     if (UNLIKELY(frame->watch)) return observe_steps(call, plan, &memory);
     for (size_t i = 0; i < plan->step_count; i++) TRY(node_run(&plan->ir, plan->steps[i], &memory));
     return GE_SUCCESS;
