@@ -63,9 +63,25 @@ static inline size_t conv_columns(const Conv *conv) {
     return conv->lane_group ? conv_y_channels(conv) : (size_t)conv->outputs;
 }
 
+/* The depth that lies contiguous in x: neighbouring taps read on from one another. */
+static inline size_t conv_stretch(const Conv *conv) {
+    const ConvAxis *width = &conv->axes[CONV_WIDTH];
+    return (size_t)(conv->inputs *
+                    (conv->groups == 1 && width->dilation == 1 && !conv->is_transposed ? width->kernel : 1));
+}
+
+/* A paired product takes each stretch in even parts. This is where part `index` starts in the whole depth. */
+static inline size_t paired_parts(size_t depth, size_t stretch) {
+    return depth / stretch * divide_up(stretch, PAIRED_MAX_DEPTH);
+}
+static inline size_t paired_part_start(size_t stretch, size_t index) {
+    return index * stretch / paired_parts(stretch, stretch);
+}
+
 typedef struct {
     const Conv *conv;
     const float *x, *filter; /* packed */
+    const float *measures;   /* of the filter, for CONV_BY_PAIRS: [product][part of the depth][column] */
     const float *bias, *residual;
     Clamp clamp;
     float *y;
@@ -86,7 +102,7 @@ static inline size_t conv_offset_bytes(size_t pixels, size_t taps) {
 /* What `convolve` needs for a block of so many pixels. */
 static inline size_t conv_scratch_bytes(const Conv *conv, size_t pixels) {
     size_t bytes = conv_offset_bytes(pixels, conv_taps(conv));
-    if (conv->method == CONV_BY_PAIRS) bytes += paired_scratch_bytes(conv_columns(conv));
+    if (conv->method == CONV_BY_PAIRS) bytes += PAIRED_SCRATCH_BYTES;
     if (conv->method == CONV_BY_DOTS) bytes += conv_depth(conv) * conv_columns(conv) * sizeof(float);
     return round_up(bytes, CACHE_LINE);
 }

@@ -52,26 +52,24 @@ static void unpack_columns(const ConvCall *call, const ConvBlock *block) {
         for (size_t k = 0; k < gemm.packed_depth; k++) *to++ = gemm.b[k * LANES + column];
 }
 
-/* The paired product takes one stretch of contiguous depth at a time. */
+/* `whole` has all the taps, a stretch each. */
 static void multiply_paired(const ConvCall *call, const ConvBlock *block, const Gemm *whole) {
     const PairedKernels *paired = &KERNEL_TABLE(paired_kernels);
-
+    size_t stretch = whole->depth, parts = paired_parts(whole->packed_depth, stretch),
+           columns = round_up(conv_columns(call->conv), LANES);
     const float *first_panel = whole->b - block->first_column * whole->packed_depth;
-    size_t taps = whole->tap_offsets ? whole->taps : 1,
-           step = divide_up(whole->depth, divide_up(whole->depth, PAIRED_MAX_DEPTH));
+    const float *measures = call->measures + block->product * parts * columns + block->first_column;
     Gemm part = *whole;
     part.tap_offsets = part.tap_depths = NULL;
-    for (size_t tap = 0; tap < taps; tap++) {
-        for (size_t k = 0; k < whole->depth; k += step, part.accumulate = true) {
-            part.a = whole->a + (whole->tap_offsets ? whole->tap_offsets[tap] : 0) + k;
-            part.first_depth = (whole->tap_depths ? whole->tap_depths[tap] : 0) + k;
-            part.depth = MIN(whole->depth - k, step);
-            bool is_last = tap + 1 == taps && k + step >= whole->depth;
-            part.finish = is_last ? whole->finish : (GemmFinish){0};
-            part.b_coming = is_last ? NULL : whole->b + (part.first_depth + part.depth) * PANEL_COLUMNS;
-            Matrix sampled = {first_panel + part.first_depth * PANEL_COLUMNS, PANEL_COLUMNS, 1};
-            paired->multiply(&part, paired->sample(sampled, part.depth), method_scratch(call, block));
-        }
+    for (size_t i = 0; i < parts; i++, measures += columns, part.accumulate = true) {
+        size_t start = paired_part_start(stretch, i), end = paired_part_start(stretch, i + 1);
+        part.a = whole->a + (whole->tap_offsets ? whole->tap_offsets[start / stretch] : 0) + start % stretch;
+        part.first_depth = start;
+        part.depth = end - start;
+        part.finish = i + 1 == parts ? whole->finish : (GemmFinish){0};
+        part.b_coming = i + 1 == parts ? NULL : whole->b + end * PANEL_COLUMNS;
+        float mean_square = paired->sample((Matrix){first_panel + start * PANEL_COLUMNS, PANEL_COLUMNS, 1}, part.depth);
+        paired->multiply(&part, mean_square, measures, method_scratch(call, block));
     }
 }
 

@@ -70,7 +70,63 @@ static GEStatus pack_panels(GEContext *context, size_t block) {
     return GE_SUCCESS;
 }
 
+/* ---- Measures ---- */
+
+typedef struct {
+    size_t depth, stretch, parts, columns;
+    Split split; /* of all products' parts */
+} MeasureTiling;
+
+GEValue *add_filter_measures(GEContext *context, const Conv *conv, GEValue *packed) {
+    return GEContextAddOp(context, "_MeasureFilter", &packed, 1,
+                          GE_ATTRS(GE_INT("depth", (int64_t)conv_depth(conv)),
+                                   GE_INT("stretch", (int64_t)conv_stretch(conv)), GE_INT("columns", conv->outputs)));
+}
+
+static GEStatus infer_measures(GEContext *context) {
+    const int64_t *packed = input(context, 0)->shape->dims, depth = GEContextGetInt(context, "depth");
+    size_t parts = paired_parts((size_t)depth, (size_t)GEContextGetInt(context, "stretch"));
+    *GEContextGetOutputShape(context, 0) = GE_SHAPE(packed[0], (int64_t)parts, packed[1] / depth);
+    return GE_SUCCESS;
+}
+
+static GEStatus tile_measures(GEContext *context) {
+    const int64_t *dims = GEContextGetOutputShape(context, 0)->dims;
+    MeasureTiling tiling = {(size_t)GEContextGetInt(context, "depth"), (size_t)GEContextGetInt(context, "stretch"),
+                            (size_t)dims[1], (size_t)GEContextGetInt(context, "columns")};
+    tiling.split = split_work(context, (size_t)dims[0] * tiling.parts,
+                              0.05 * (double)(tiling.depth * tiling.columns) / (double)tiling.parts, 1);
+    GEContextSetBlockDim(context, split_blocks(tiling.split));
+    return GEContextSetTilingData(context, &tiling, sizeof tiling);
+}
+
+static GEStatus measure_parts(GEContext *context, size_t block) {
+    const MeasureTiling *tiling = GEContextGetTilingData(context);
+    const PairedKernels *paired = paired_kernels(isa_of(context));
+    const GemmKernels *kernels = gemm_kernels(isa_of(context));
+    size_t width = gemm_packed_floats(kernels, 1, tiling->columns);
+    Range range = split_range(tiling->split, block);
+    for (size_t i = range.start; i < range.end; i++) {
+        const float *packed =
+            (const float *)GEContextGetInputData(context, 0) + i / tiling->parts * tiling->depth * width;
+        size_t start = paired_part_start(tiling->stretch, i % tiling->parts),
+               end = paired_part_start(tiling->stretch, i % tiling->parts + 1);
+        Gemm part = {.columns = tiling->columns,
+                     .depth = end - start,
+                     .b = packed,
+                     .packed_depth = tiling->depth,
+                     .first_depth = start};
+        Matrix sampled = {packed + start * kernels->panel_columns, kernels->panel_columns, 1};
+        paired->measure(&part, paired->sample(sampled, part.depth),
+                        (float *)GEContextGetOutputData(context, 0) + i * width);
+    }
+    return GE_SUCCESS;
+}
+
 const GEOpDef conv_filter_ops[] = {
+    GE_OP_DEF("_MeasureFilter", .inputs = "packed", .outputs = "measures",
+              .attrs = "depth: Int, stretch: Int, columns: Int", .infer_shape = infer_measures, .tiling = tile_measures,
+              .kernel = measure_parts),
     GE_OP_DEF("_PackFilter", .inputs = "matrix, scale?", .outputs = "packed",
               .attrs = "is_depth_first: Bool, taps: Int, products: Int, level: Int", .infer_shape = infer_packed,
               .tiling = tile_packing, .kernel = pack_panels),

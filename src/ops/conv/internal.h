@@ -23,6 +23,9 @@ typedef struct {
 GEValue *add_packed_filter(GEContext *context, const Filter *filter);
 Filter filter_of(const GEValue *packed);
 
+/* What the paired product needs to know of a packed filter. */
+GEValue *add_filter_measures(GEContext *context, const Conv *conv, GEValue *packed);
+
 /* ---- _Conv and _ConvChain ---- */
 
 /* y = clamp(conv(x, filter) + bias) */
@@ -48,12 +51,15 @@ GEValue *add_layer(GEContext *context, const Layer *layer);
 Layer layer_of(const Node *node);
 GEShape conv_output_shape(const Conv *conv, int rank);
 
-/* What the two operators share. Each stage has a port for its filter and one for its bias. */
-enum { PORT_X, PORT_RESIDUAL, PORT_FILTER, PORT_BIAS, PORTS_PER_STAGE = 2 };
+/* What the two operators share. Each stage has ports of its own. */
+enum { PORT_X, PORT_RESIDUAL, PORT_FILTER, PORT_MEASURES, PORT_BIAS, PORTS_PER_STAGE = 3 };
 #define LAYER_DEF(name, ...)                                                                                           \
-    GE_OP_DEF(name, .inputs = "x, residual?, filter, bias?, filter2?, bias2?, filter3?, bias3?", .outputs = "y",       \
-              .attrs = "convs: ListInt, clamps: ListFloat", .flags = GE_OP_TAKES_TAIL, .infer_shape = infer_layer,     \
-              __VA_ARGS__)
+    GE_OP_DEF(                                                                                                         \
+        name,                                                                                                          \
+        .inputs =                                                                                                      \
+            "x, residual?, filter, measures?, bias?, filter2?, measures2?, bias2?, filter3?, measures3?, bias3?",      \
+        .outputs = "y", .attrs = "convs: ListInt, clamps: ListFloat", .flags = GE_OP_TAKES_TAIL,                       \
+        .infer_shape = infer_layer, __VA_ARGS__)
 GEStatus infer_layer(GEContext *context);
 
 /* The call of one stage as if it were the only one, without the residual. */

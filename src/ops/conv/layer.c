@@ -11,6 +11,8 @@ GEValue *add_layer(GEContext *context, const Layer *layer) {
         const Stage *stage = &layer->stages[i];
         inputs[PORT_FILTER + PORTS_PER_STAGE * i] = stage->filter;
         inputs[PORT_BIAS + PORTS_PER_STAGE * i] = stage->bias;
+        if (stage->conv.method == CONV_BY_PAIRS)
+            inputs[PORT_MEASURES + PORTS_PER_STAGE * i] = add_filter_measures(context, &stage->conv, stage->filter);
         convs[i] = stage->conv;
         *clamp++ = (float)stage->clamp.kind, *clamp++ = stage->clamp.low, *clamp++ = stage->clamp.high;
     }
@@ -48,6 +50,7 @@ ConvCall stage_call(const GEContext *context, const Stage *stage, size_t index) 
                       .x = GEContextGetInputData(context, PORT_X),
                       .filter = GEContextGetInputData(context, PORT_FILTER + PORTS_PER_STAGE * index),
                       .bias = GEContextGetInputData(context, PORT_BIAS + PORTS_PER_STAGE * index),
+                      .measures = GEContextGetInputData(context, PORT_MEASURES + PORTS_PER_STAGE * index),
                       .clamp = stage->clamp,
                       .y = GEContextGetOutputData(context, 0),
                       .scratch = GEContextGetScratch(context)};

@@ -166,26 +166,19 @@ static int64_t choose_lane_group(const GEContext *context, const Conv *conv) {
     return conv->groups > 1 && conv->outputs == width && width <= widest && !(width & (width - 1)) ? width : 0;
 }
 
-/* Neighbouring taps read on from one another. */
-static size_t contiguous_depth(const Conv *conv) {
-    const ConvAxis *width = &conv->axes[CONV_WIDTH];
-    return (size_t)(conv->inputs *
-                    (conv->groups == 1 && width->dilation == 1 && !conv->is_transposed ? width->kernel : 1));
-}
-
-/* Measuring a row or a column costs as much as multiplying it by a few others. */
+/* Filters come from memory and are often too uneven to pair, so it takes a larger product to gain than in a matmul. */
 static bool pays_to_pair(const GEContext *context, const Conv *conv) {
     enum { MIN_PIXELS = 100, MIN_COLUMNS = 128, MIN_DEPTH = 192 };
     const Options *options = context->ir->options;
 
     return !conv->is_transposed && conv_pixels(conv) >= MIN_PIXELS && conv->outputs >= MIN_COLUMNS &&
-           contiguous_depth(conv) >= MIN_DEPTH && !suits_winograd(context, conv) && has_spare_adders(isa_of(context)) &&
+           conv_stretch(conv) >= MIN_DEPTH && !suits_winograd(context, conv) && has_spare_adders(isa_of(context)) &&
            options->fusion && options_allow(options, "PairedProducts");
 }
 
 static ConvMethod choose_method(const GEContext *context, const Conv *conv) {
     enum { LANE_SUM_COST = 12 }; /* in multiply-adds */
-    size_t depth = conv_depth(conv), stretch = contiguous_depth(conv), lanes = gemm_kernels(isa_of(context))->lanes;
+    size_t depth = conv_depth(conv), stretch = conv_stretch(conv), lanes = gemm_kernels(isa_of(context))->lanes;
     size_t dot_cost = depth / stretch * divide_up(stretch, lanes) * 3 / 2 + LANE_SUM_COST;
     if (!conv->lane_group && conv->outputs <= CONV_MAX_DOTS && (size_t)conv->outputs * dot_cost < depth)
         return CONV_BY_DOTS;
