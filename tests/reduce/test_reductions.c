@@ -94,6 +94,28 @@ static void empty_tensors_and_axes(void **state) {
         {"ReduceSum", {FED(GE_DT_FLOAT, 3, 5), {GE_DESC(GE_DT_INT64), .values = REALS(-1)}}, .reference = reduce});
 }
 
+static void given_pair(const Case *test, const Array *inputs, Array *outputs) {
+    outputs[0] = array_new(inputs->dtype, GE_SHAPE(2));
+    memcpy(outputs->values, test->user, 2 * sizeof(Real));
+}
+
+static void edge_values_come_out_right(void **state) {
+    const GEAttr *rows = GE_ATTRS(GE_INTS("axes", 1), GE_INT("keepdims", 0));
+#define ROWS(dtype, ...) {{GE_DESC(dtype, 2, 2), .values = REALS(__VA_ARGS__)}}, rows, .reference = given_pair
+    CHECK_CASES(
+        {"OnnxReduceMax", {FED(GE_DT_INT8, 2, 0)}, rows, .reference = given_pair, .user = REALS(-128, -128)},
+        {"OnnxReduceMin",
+         {FED(GE_DT_UINT32, 2, 0)},
+         rows,
+         .reference = given_pair,
+         .user = REALS(UINT32_MAX, UINT32_MAX)},
+        {"OnnxReduceMean", ROWS(GE_DT_INT32, INT32_MAX, INT32_MAX, -3, 0), .user = REALS(INT32_MAX, -1)},
+        {"OnnxReduceL2", ROWS(GE_DT_INT32, 300000, 400000, -5, 12), .user = REALS(500000, 13)},
+        {"OnnxReduceLogSumExp", ROWS(GE_DT_FLOAT, -INFINITY, -INFINITY, INFINITY, 1),
+         .user = REALS(-INFINITY, INFINITY)},
+        {"OnnxReduceLogSumExp", ROWS(GE_DT_FLOAT, 1000, 1000, -1000, -INFINITY), .user = REALS(1000 + logl(2), -1000)});
+}
+
 /* The elements along one axis are `stride` apart. */
 typedef struct {
     int axis;
@@ -226,9 +248,11 @@ static void bad_arguments_are_explained(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(reductions_match_on_random_geometries), cmocka_unit_test(long_axes_are_folded_in_chunks),
-        cmocka_unit_test(empty_tensors_and_axes), cmocka_unit_test(operators_along_one_axis_match),
-        cmocka_unit_test(bad_arguments_are_explained)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(reductions_match_on_random_geometries),
+                                       cmocka_unit_test(long_axes_are_folded_in_chunks),
+                                       cmocka_unit_test(empty_tensors_and_axes),
+                                       cmocka_unit_test(edge_values_come_out_right),
+                                       cmocka_unit_test(operators_along_one_axis_match),
+                                       cmocka_unit_test(bad_arguments_are_explained)};
     return cmocka_run_group_tests(tests, start_engine, stop_engine);
 }

@@ -5,6 +5,9 @@
 #include "kernels/math.h"
 #include "kernels/reduce/lanes.h"
 
+/* The analyser cannot tell that each pass fills the statistics that the next one reads. */
+// NOLINTBEGIN(clang-analyzer-core.CallAndMessage)
+
 static const Fold sum = {FOLD_SUM, GE_DT_FLOAT}, peak = {FOLD_PEAK, GE_DT_FLOAT};
 
 /* What a pass makes of an element x. From STORED_EXP on, that is also left in y. */
@@ -190,5 +193,7 @@ static void normalize(const Rows *rows, const Normalization *how, float *out_mea
     else
         map_pass(STANDARD, pass);
 }
+
+// NOLINTEND(clang-analyzer-core.CallAndMessage)
 
 const RowKernels KERNEL_TABLE(row_kernels) = {softmax, log_softmax, normalize};

@@ -79,7 +79,7 @@ GEValue *add_maximum_positions(GEContext *context, GEValue *x, int channel_axis,
     if (!maxima) return NULL;
     if (!x->elements || !maxima->elements) return add_broadcast(context, add_integer(context, 0), maxima->shape);
     int rank = x->shape->rank;
-    int64_t to_last[GE_MAX_RANK], back[GE_MAX_RANK];
+    int64_t to_last[GE_MAX_RANK] = {0}, back[GE_MAX_RANK];
     for (int axis = 0; axis < rank; axis++) {
         back[axis] = axis == channel_axis ? rank - 1 : axis - (axis > channel_axis);
         to_last[back[axis]] = axis;

@@ -69,8 +69,7 @@ static GEStatus expand_average_pool(GEContext *context) {
     GEValue *x = input(context, 0);
     Windows windows;
     TRY(read_windows(context, &windows));
-    GEValue *counts = add_cell_counts(context, compute_dtype(x->dtype), &windows, x->shape->rank,
-                                      GEContextGetInt(context, "count_include_pad"));
+    GEValue *counts = add_cell_counts(context, x, &windows, GEContextGetInt(context, "count_include_pad"));
     return set_output_like_input(context, 0, ELEMENT(context, DIV, add_pool(context, x, FOLD_SUM, &windows), counts));
 }
 

@@ -62,10 +62,9 @@ static GEStatus expand_avg_pool(GEContext *context) {
     TRY(read_pooling(context, x->shape, ROUND_UP, &pooling));
     const GEAttr *is_exclusive = GEContextGetAttr(context, "exclusive");
     int64_t fixed = GEContextGetInt(context, "divisor_override");
-    GEDataType dtype = compute_dtype(x->dtype);
-    GEValue *divisor =
-        fixed ? GEContextAddScalar(context, dtype, (double)fixed)
-              : add_cell_counts(context, dtype, &pooling.windows, 4, is_exclusive && !is_exclusive->integer);
+
+    GEValue *divisor = fixed ? GEContextAddScalar(context, compute_dtype(x->dtype), (double)fixed)
+                             : add_cell_counts(context, x, &pooling.windows, is_exclusive && !is_exclusive->integer);
     return set_output_like_input(context, 0,
                                  ELEMENT(context, DIV, add_pool(context, x, FOLD_SUM, &pooling.windows), divisor));
 }

@@ -26,8 +26,10 @@ typedef struct {
 } AxisMap;
 
 static void map_unchanged(const Method *method, const GEShape *shape, AxisMap *out_maps) {
-    for (int axis = 0; axis < shape->rank; axis++)
-        out_maps[axis] = (AxisMap){method, shape->dims[axis], shape->dims[axis], 1, 1, 0, 1};
+    for (int axis = 0; axis < GE_MAX_RANK; axis++) {
+        int64_t length = axis < shape->rank ? shape->dims[axis] : 1;
+        out_maps[axis] = (AxisMap){method, length, length, 1, 1, 0, 1};
+    }
 }
 
 static GEStatus set_size(GEContext *context, AxisMap *map, int64_t size) {
@@ -180,7 +182,7 @@ static GEStatus expand_resize_v2(GEContext *context) {
     TRY(find_height_axis(context, x->shape, "NHWC", &height_axis));
     TRY(read_integers(context, 1, &size));
     REQUIRE(context, size.count == 2, "size must hold a height and a width, not %zu entries", size.count);
-    AxisMap maps[4];
+    AxisMap maps[GE_MAX_RANK];
     map_unchanged(&method, x->shape, maps);
     for (int i = 0; i < 2; i++) TRY(set_size(context, &maps[height_axis + i], size.items[i]));
     return resize(context, &method, maps, dtype);

@@ -224,25 +224,24 @@ static int64_t count_cells(const Window *window, int64_t index, bool counts_padd
 }
 
 static GEValue *add_axis_counts(GEContext *context, const Window *window, bool counts_padding) {
+    if (count_cells(window, 0, counts_padding) == window->size &&
+        count_cells(window, window->count - 1, counts_padding) == window->size)
+        return add_integer(context, window->size);
     int64_t *counts = NEW(int64_t, (size_t)window->count);
     if (!counts) return ir_record(context->ir, GE_MEMALLOC_FAILED), NULL;
-    bool varies = false;
-    for (int64_t index = 0; index < window->count; index++) {
-        counts[index] = count_cells(window, index, counts_padding);
-        varies |= counts[index] != counts[0];
-    }
-    GEValue *value = add_integers(context, counts, varies ? (size_t)window->count : 1);
+    for (int64_t index = 0; index < window->count; index++) counts[index] = count_cells(window, index, counts_padding);
+    GEValue *value = add_integers(context, counts, (size_t)window->count);
     memory_free(counts);
     return value;
 }
 
-GEValue *add_cell_counts(GEContext *context, GEDataType dtype, const Windows *windows, int rank, bool counts_padding) {
+GEValue *add_cell_counts(GEContext *context, const GEValue *x, const Windows *windows, bool counts_padding) {
     GEValue *product = add_integer(context, 1);
-    for (int axis = 0; axis < rank; axis++) {
+    for (int axis = 0, rank = x->shape->rank; axis < rank && x->elements; axis++) {
         const Window *window = &windows->at[axis];
-        if (window->size > 1 && window->count)
+        if (window->size > 1)
             product = ELEMENT(context, MUL, product,
                               add_along_axis(context, add_axis_counts(context, window, counts_padding), axis, rank));
     }
-    return add_cast(context, product, dtype);
+    return add_cast(context, product, compute_dtype(x->dtype));
 }

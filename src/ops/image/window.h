@@ -35,7 +35,7 @@ GEShape pooled_shape(const GEShape *shape, const Windows *windows);
 GEValue *add_pool(GEContext *context, GEValue *x, FoldOperation operation, const Windows *windows);
 
 /* The cells of each window, shaped to broadcast to the pooled tensor. */
-GEValue *add_cell_counts(GEContext *context, GEDataType dtype, const Windows *windows, int rank, bool counts_padding);
+GEValue *add_cell_counts(GEContext *context, const GEValue *x, const Windows *windows, bool counts_padding);
 
 /* The position within its image and channel, as an integer of some width, of the first maximum of each window. */
 GEValue *add_maximum_positions(GEContext *context, GEValue *x, int channel_axis, const Windows *windows,
