@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { TRANSPOSE_A = 1, TRANSPOSE_B = 2, CONSTANT_B = 4, DOUBLE = 8, INTEGER = 16, ATTENTION = 32 };
+enum { TRANSPOSE_A = 1, TRANSPOSE_B = 2, CONSTANT_B = 4, DOUBLE = 8, INTEGER = 16, ATTENTION = 32, CAUSAL = 64 };
 
 /* For attention: heads, queries, head size and keys. */
 static const struct Row {
@@ -48,6 +48,7 @@ static const struct Row {
     {"attention", 12, 13, 32, 13, ATTENTION},
     {"attention", 12, 197, 64, 197, ATTENTION},
     {"attention", 12, 1024, 64, 1024, ATTENTION},
+    {"causal", 12, 1024, 64, 1024, ATTENTION | CAUSAL},
     {"attention", 12, 1, 64, 512, ATTENTION},
 };
 
@@ -66,7 +67,8 @@ static double time_row(const struct Row *row, const GEOption *options) {
     GEOperator *b = is_constant
                         ? GEGraphAddConst(graph, "b", GETensorGetTensorDesc(inputs[1]), GETensorGetData(inputs[1]))
                         : GEGraphAddData(graph, "b", NULL);
-    GEOperator *y = is_attention ? GEGraphAddNode(graph, "OnnxAttention", NULL, GE_OPERATORS(a, b, b), NULL)
+    GEOperator *y = is_attention ? GEGraphAddNode(graph, "OnnxAttention", NULL, GE_OPERATORS(a, b, b),
+                                                  GE_ATTRS(GE_INT("is_causal", !!(row->form & CAUSAL))))
                                  : GEGraphAddNode(graph, "BatchMatMul", NULL, GE_OPERATORS(a, b),
                                                   GE_ATTRS(GE_BOOL("adj_x1", row->form & TRANSPOSE_A),
                                                            GE_BOOL("adj_x2", row->form & TRANSPOSE_B)));

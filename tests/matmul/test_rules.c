@@ -220,9 +220,36 @@ static void attention_fuses(void **state) {
     for (int style = 0; style < 2; style++) check_attention(1, 2, 101, 150, 16, style);
 }
 
+/* A causal mask lets the kernel skip keys, but not if a row sees none, or if a hidden key or value is not finite. */
+static void hidden_keys(void **state) {
+    enum { LENGTH = 150, SIZE = 4, PLAIN = 0, EMPTY_ROW, NAN_VALUE, HUGE_KEY, TWISTS };
+    const int64_t batch = 1, heads = 1, queries = LENGTH, keys = LENGTH, size = SIZE;
+    const Real lows[] = {-INFINITY, -0x1p127, -1e4, -20};
+    Array mask = array_new(F32, GE_SHAPE(queries, keys)), key = array_new(F32, GE_SHAPE(1, keys, size));
+    Array value = array_new(F32, key.shape);
+    for (size_t round = 0; round < TWISTS * COUNT_OF(lows); round++) {
+        size_t twist = round % TWISTS;
+        Real low = lows[round / TWISTS];
+        for (size_t i = 0; i < mask.count; i++)
+            mask.values[i] = i % LENGTH > i / LENGTH || (twist == EMPTY_ROW && i / LENGTH == 3) ? low : 0;
+        for (size_t i = 0; i < key.count; i++)
+            key.values[i] = twist == EMPTY_ROW ? 0 : random_real(-1, 1), value.values[i] = random_real(-1, 1);
+        if (twist == NAN_VALUE) AT(&value, 0, keys - 1, 0) = NAN;
+        if (twist == HUGE_KEY) AT(&key, 0, keys - 1, 0) = 1e7;
+        CHECK_CASES({"causal",
+                     {{GE_DESC(F32, 1, queries, size), .low = 0.5, .high = 1},
+                      {GE_DESC(F32, 1, keys, size), .values = key.values},
+                      {GE_DESC(F32, 1, keys, size), .values = value.values},
+                      {GE_DESC(F32, queries, keys), .values = mask.values}},
+                     .max_steps = 1,
+                     SCRIPT(QUERY_KEY_VALUE(0, 1, 2), {MATMUL, {RESULT(1), RESULT(3)}}, {ADD, {PREVIOUS, 3}}, MIX)});
+    }
+    array_free(&mask), array_free(&key), array_free(&value);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(finishes_fold),
                                        cmocka_unit_test(random_permutations_are_read_in_place),
-                                       cmocka_unit_test(attention_fuses)};
+                                       cmocka_unit_test(attention_fuses), cmocka_unit_test(hidden_keys)};
     return cmocka_run_group_tests(tests, start_engine, stop_engine);
 }

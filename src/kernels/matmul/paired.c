@@ -134,11 +134,7 @@ static void scale_rows(Pairing *pairing, size_t first) {
     const Gemm *gemm = pairing->gemm;
     Chunk *chunk = pairing->chunk;
     size_t front = 0, back = pairing->rows;
-    /* Meanwhile the first panel is on its way. */
-    size_t lines = gemm->is_b_cold ? gemm->depth * PANEL_COLUMNS * sizeof(float) / CACHE_LINE / pairing->rows : 0;
-    const char *prefetch = (const char *)panel_at(gemm, 0);
     for (size_t i = first; i < first + pairing->rows; i++) {
-        for (size_t line = 0; line < lines; line++, prefetch += CACHE_LINE) __builtin_prefetch(prefetch, 0, 2);
 
         Row row = {gemm->row_offsets ? gemm->row_offsets[i] : i * gemm->a_row_stride,
                    gemm->c_row_offsets ? gemm->c_row_offsets[i] : i * gemm->c_stride};
