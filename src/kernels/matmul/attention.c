@@ -162,9 +162,10 @@ static void attend(const AttentionHead *head) {
     kernels->prepare(&mixing, &head->value);
 
     /* A score below the ceiling has no weight in a row whose maximum is above the floor: exp(-104) rounds to zero. */
+    float totals[MAX_CHUNK_ROWS] = {0};
     float bound = bound_scores(head), floor = -bound - 100, ceiling = 2 * floor - 10;
     for (size_t first = 0; first < head->queries; first += head->chunk_rows) {
-        float totals[MAX_CHUNK_ROWS];
+
         size_t rows = scoring.rows = mixing.rows = MIN(head->queries - first, head->chunk_rows);
         scoring.a = row_of(&head->query, first);
         scoring.columns = isfinite(bound) ? count_visible_keys(head, first, rows, bound, ceiling) : head->keys;

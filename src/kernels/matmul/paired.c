@@ -169,6 +169,10 @@ INLINE void add_pair(Sums sums, size_t rows, const float *a, const float *b0, co
     }
 }
 
+INLINE void add_row(Floats sums[PANEL_VECTORS], const float *row) {
+    EACH (v, PANEL_VECTORS) sums[v] += load(row + v * LANES);
+}
+
 INLINE void finish_row(Pairing *pairing, const Row *row, Floats sums[PANEL_VECTORS]) {
     const Gemm *gemm = pairing->gemm;
     Floats largest = {0};
@@ -183,10 +187,9 @@ INLINE void finish_row(Pairing *pairing, const Row *row, Floats sums[PANEL_VECTO
 
     size_t at = row->c + pairing->column;
     EACH (v, PANEL_VECTORS) sums[v] *= row->unscale;
-    const float *addends[] = {gemm->accumulate ? gemm->c : NULL, gemm->finish.bias, gemm->finish.residual};
-    EACH (i, 3)
-        if (addends[i])
-            EACH (v, PANEL_VECTORS) sums[v] += load(addends[i] + (i == 1 ? pairing->column : at) + v * LANES);
+    if (gemm->accumulate) add_row(sums, gemm->c + at);
+    if (gemm->finish.bias) add_row(sums, gemm->finish.bias + pairing->column);
+    if (gemm->finish.residual) add_row(sums, gemm->finish.residual + at);
     if (gemm->finish.clamp.kind != CLAMP_NONE) {
         ClampVectors clamp = clamp_vectors(gemm->finish.clamp);
         EACH (v, PANEL_VECTORS) sums[v] = clamped(sums[v], clamp);

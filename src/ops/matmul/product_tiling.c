@@ -6,7 +6,7 @@ static Matrix transposed(Matrix matrix) { return (Matrix){matrix.data, matrix.co
 
 /* The largest size of at most about `limit` that cuts `count` evenly. */
 static size_t even_part(size_t count, size_t limit, size_t multiple) {
-    return round_up(divide_up(count, divide_up(count, MAX(limit, 1))), multiple);
+    return round_up(divide_up(count, MAX(divide_up(count, MAX(limit, 1)), 1)), multiple);
 }
 
 static void describe_product(const Product *product, ProductTiling *tiling) {
@@ -97,8 +97,8 @@ static void cut_product(const GEContext *context, ProductTiling *tiling) {
 
     /* A chunk of A, and one of the result that a tail is to read, should keep to a quarter of the cache each. But with
      * too few rows, B could not be fetched as fast as it is used. */
-    size_t width = MAX(tiling->chunk_depth, context->node->tail ? tiling->piece_columns : 1);
-    size_t fitting_rows = MAX(l2_floats / 4 / width, MIN_CHUNK_ROWS);
+    size_t width = MAX(tiling->chunk_depth, context->node->tail ? tiling->piece_columns : 0);
+    size_t fitting_rows = MAX(l2_floats / 4 / MAX(width, 1), MIN_CHUNK_ROWS);
     tiling->chunk_rows = even_part(tiling->piece_rows, fitting_rows, tiling->is_paired ? 1 : kernels->tile_rows);
     tiling->split = split_work(context, tiling->batches.count * tiling->row_pieces * tiling->column_pieces,
                                product_nanoseconds(context, tiling, tiling->piece_rows, tiling->piece_columns), 1);

@@ -50,10 +50,11 @@ static GEValue *add_query_positions(GEContext *context, const Heads *heads) {
     return RESHAPE(context, add_sequence(context, 0, 1, dim_of(heads->query, 2)), dim_of(heads->query, 2), 1);
 }
 
-/* How far each key is ahead of each query. */
-static GEValue *add_key_leads(GEContext *context, const Heads *heads) {
-    return GE_APPLY(context, "Sub", add_sequence(context, 0, 1, dim_of(heads->key, 2)),
-                    add_query_positions(context, heads));
+/* Compares each key's position with each query's, `offset` further on. */
+static void restrict_by_position(GEContext *context, Heads *heads, const char *comparison, GEValue *offset) {
+    GEValue *limits = GE_APPLY(context, "Add", add_query_positions(context, heads), offset);
+    restrict_visible(context, heads,
+                     GE_APPLY(context, comparison, add_sequence(context, 0, 1, dim_of(heads->key, 2)), limits));
 }
 
 /* An input with a length for each batch item, or one for all, shaped to broadcast to the scores. */
@@ -161,9 +162,7 @@ static GEStatus expand_onnx_attention(GEContext *context) {
         heads.bias =
             add_padded_mask(context, add_cast(context, mask, compute_dtype(heads.query->dtype)), dim_of(heads.key, 2));
     if (GEContextGetInt(context, "is_causal"))
-        restrict_visible(context, &heads,
-                         GE_APPLY(context, "LessEqual", add_key_leads(context, &heads),
-                                  add_integer(context, past_key ? dim_of(past_key, 2) : 0)));
+        restrict_by_position(context, &heads, "LessEqual", add_integer(context, past_key ? dim_of(past_key, 2) : 0));
     if (input(context, KEY_LENGTHS)) hide_keys_from(context, &heads, add_lengths(context, KEY_LENGTHS));
 
     GEValue *scores[SCORE_STAGES] = {0}, *y = add_attention(context, &heads, scores);
@@ -199,10 +198,10 @@ static GEValue *add_cropped(GEContext *context, const Heads *heads, size_t posit
     return add_axis_slice(context, add_axis_slice(context, x, 2, 0, rows), 3, 0, columns);
 }
 
-static void restrict_to_band(GEContext *context, Heads *heads, GEValue *leads, int64_t behind, int64_t ahead) {
-    restrict_visible(context, heads, GE_APPLY(context, "LessEqual", leads, add_integer(context, ahead)));
-    restrict_visible(context, heads,
-                     GE_APPLY(context, "LessEqual", GE_APPLY(context, "Neg", leads), add_integer(context, behind)));
+/* Limited, so that adding a position cannot overflow. */
+static GEValue *add_token_count(GEContext *context, const char *name) {
+    int64_t count = GEContextGetInt(context, name);
+    return add_integer(context, MAX(MIN(count, INT64_MAX / 4), INT64_MIN / 4));
 }
 
 /* From sparse mode 2 on, atten_mask is a fixed triangle that says nothing new. */
@@ -225,13 +224,15 @@ static GEStatus add_prompt_masks(GEContext *context, Heads *heads) {
         hide_keys_from(context, heads, keys);
     }
 
-    GEValue *leads = add_key_leads(context, heads);
-    if (mode >= RIGHT_DOWN_CAUSAL) leads = GE_APPLY(context, "Sub", leads, GE_APPLY(context, "Sub", keys, queries));
+    GEValue *diagonal = mode >= RIGHT_DOWN_CAUSAL ? GE_APPLY(context, "Sub", keys, queries) : add_integer(context, 0);
     if (mode == LEFT_UP_CAUSAL || mode == RIGHT_DOWN_CAUSAL)
-        restrict_to_band(context, heads, leads, INT64_MAX, 0);
-    else if (mode == BAND || (mode == DEFAULT_MASK && has_mask))
-        restrict_to_band(context, heads, leads, GEContextGetInt(context, "pre_tokens"),
-                         GEContextGetInt(context, "next_tokens"));
+        restrict_by_position(context, heads, "LessEqual", diagonal);
+    if (mode == BAND || (mode == DEFAULT_MASK && has_mask)) {
+        restrict_by_position(context, heads, "LessEqual",
+                             GE_APPLY(context, "Add", diagonal, add_token_count(context, "next_tokens")));
+        restrict_by_position(context, heads, "GreaterEqual",
+                             GE_APPLY(context, "Sub", diagonal, add_token_count(context, "pre_tokens")));
+    }
     return GE_SUCCESS;
 }
 
