@@ -11,7 +11,8 @@ enum { LARGEST_SMALL_CONSTANT = 128, LOAD_BLOCK_BYTES = 256 << 10 };
 
 typedef struct CachedConstant {
     Fingerprint fingerprint;
-    GETensor *tensor;
+    GETensor *tensor; /* NULL for a weight that is still in its file */
+    uint64_t compile; /* that made the entry */
     UT_hash_handle hh;
 } CachedConstant;
 
@@ -20,7 +21,7 @@ void constant_cache_sweep(ConstantCache *cache) {
     CachedConstant *entry = cache->entries ? ELMT_FROM_HH(cache->entries->hh.tbl, cache->entries->hh.tbl->tail) : NULL;
     for (CachedConstant *previous; entry && cache->entries; entry = previous) {
         previous = entry->hh.prev;
-        if (cache->is_open && entry->tensor->references > 1) continue;
+        if (cache->is_open && (!entry->tensor || entry->tensor->references > 1)) continue;
         HASH_DELETE(hh, cache->entries, entry);
         GETensorDestroy(entry->tensor);
         memory_free(entry);
@@ -51,22 +52,28 @@ static GEStatus give_memory(Ir *ir, GEValue *value) {
     return GE_SUCCESS;
 }
 
-static bool take_from_cache(Ir *ir, GEValue *value) {
+static CachedConstant *find_entry(const Ir *ir, const GEValue *value) {
     CachedConstant *entry = NULL;
     if (!is_small(value)) HASH_FIND(hh, ir->constants->entries, &value->fingerprint, sizeof(Fingerprint), entry);
-    return entry && ir_record(ir, hold(ir, value, tensor_retain(entry->tensor))) == GE_SUCCESS;
+    return entry;
 }
 
-static GEStatus put_in_cache(Ir *ir, const GEValue *value) {
-    CachedConstant *entry;
+static bool take_from_cache(Ir *ir, GEValue *value) {
+    const CachedConstant *entry = find_entry(ir, value);
+    return entry && entry->tensor && ir_record(ir, hold(ir, value, tensor_retain(entry->tensor))) == GE_SUCCESS;
+}
+
+/* With a NULL tensor it only records that this compilation has met the value. */
+static GEStatus put_in_cache(Ir *ir, const GEValue *value, const GETensor *tensor) {
     if (is_small(value)) return GE_SUCCESS;
-    HASH_FIND(hh, ir->constants->entries, &value->fingerprint, sizeof(Fingerprint), entry);
-    if (entry) return GE_SUCCESS;
-    if (!(entry = NEW(CachedConstant, 1))) return GE_MEMALLOC_FAILED;
-    entry->fingerprint = value->fingerprint;
-    HASH_ADD(hh, ir->constants->entries, fingerprint, sizeof(Fingerprint), entry);
-    if (HASH_STATUS(entry)) return memory_free(entry), GE_MEMALLOC_FAILED;
-    entry->tensor = tensor_retain(value->tensor);
+    CachedConstant *entry = find_entry(ir, value);
+    if (!entry) {
+        if (!(entry = NEW(CachedConstant, 1))) return GE_MEMALLOC_FAILED;
+        *entry = (CachedConstant){value->fingerprint, NULL, ir->constants->compile_count};
+        HASH_ADD(hh, ir->constants->entries, fingerprint, sizeof(Fingerprint), entry);
+        if (HASH_STATUS(entry)) return memory_free(entry), GE_MEMALLOC_FAILED;
+    }
+    if (tensor && !entry->tensor) entry->tensor = tensor_retain(tensor);
     return GE_SUCCESS;
 }
 
@@ -103,7 +110,7 @@ static GEStatus add_content(Ir *ir, const GETensorDesc *desc, const void *data, 
         TRY(give_memory(ir, value));
         if (data) memcpy(value->tensor->data, data, bytes);
         if (!data) memset(value->tensor->data, 0, bytes);
-        TRY(put_in_cache(ir, value));
+        TRY(put_in_cache(ir, value, value->tensor));
     }
     value->shape = &value->tensor->desc.shape;
     return ir->status;
@@ -223,18 +230,40 @@ static void release_inputs(const Node *node) {
     }
 }
 
+/* A table that each shape takes its own part of, such as one of positions, stays in memory from its second use on. */
+static GEStatus note_partial_reads(Ir *ir, const GEValue *value) {
+    for (size_t i = 0; i < value->producer->input_count; i++) {
+        const GEValue *input = value->producer->inputs[i];
+        if (input && input->literal && input->literal->file && value->elements < input->elements)
+            TRY(put_in_cache(ir, input, NULL));
+    }
+    return GE_SUCCESS;
+}
+
+static GEStatus compute(Ir *ir, GEValue *value, const GEValue *wanted) {
+    if (value->producer) {
+        TRY(fold_node(ir, value->producer));
+        return note_partial_reads(ir, value);
+    }
+    const CachedConstant *entry = find_entry(ir, value);
+    value->is_pinned |=
+        value == view_source(wanted, &(size_t){0}) || (entry && entry->compile != ir->constants->compile_count);
+    TRY(load_literal(ir, value, !value->is_pinned && value_bytes(value) >= LOAD_BLOCK_BYTES / 4));
+    return value->is_pinned ? put_in_cache(ir, value, value->tensor) : GE_SUCCESS;
+}
+
 static GEStatus evaluate(Ir *ir, GEValue *wanted) {
     Values order = {0};
     TRY(list_missing(ir, wanted, &order));
     for (size_t i = 0; i < order.count; i++) {
         GEValue *value = order.items[i];
-        bool is_passing = value != view_source(wanted, &(size_t){0}) && value_bytes(value) >= LOAD_BLOCK_BYTES / 4;
-        if (!value->tensor) TRY(value->producer ? fold_node(ir, value->producer) : load_literal(ir, value, is_passing));
+        if (!value->tensor) TRY(compute(ir, value, wanted));
         release_inputs(value->producer);
     }
     const Node *node = wanted->producer;
-    for (size_t i = 0; node && i < node->output_count; i++) TRY(put_in_cache(ir, &node->outputs[i]));
-    return node ? GE_SUCCESS : put_in_cache(ir, wanted);
+    for (size_t i = 0; node && i < node->output_count; i++)
+        TRY(put_in_cache(ir, &node->outputs[i], node->outputs[i].tensor));
+    return GE_SUCCESS;
 }
 
 const GETensor *ir_evaluate(Ir *ir, GEValue *value) {

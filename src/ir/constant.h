@@ -7,6 +7,7 @@
 struct ConstantCache {
     struct CachedConstant *entries;
     bool is_open;
+    uint64_t compile_count;
 };
 
 /* Drops the constants that no plan holds, or all of them once the cache is no longer open. */

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/platform.h"
+#include "ir/constant.h"
 #include "ir/fingerprint.h"
 #include "kernels/elementwise/opcode.h"
 
@@ -13,6 +14,7 @@ typedef struct Known {
 
 GEStatus ir_init(Ir *ir, const Options *options, ConstantCache *constants) {
     *ir = (Ir){.platform = platform_describe(options), .options = options, .constants = constants, .end = &ir->first};
+    constants->compile_count++;
     ir->element_op = registry_find("_Element");
     ir->view_op = registry_find("_View");
     return ir->element_op && ir->view_op ? GE_SUCCESS : GE_MEMALLOC_FAILED;
