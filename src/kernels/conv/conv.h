@@ -34,7 +34,7 @@ static inline size_t conv_y_channels(const Conv *conv) { return (size_t)(conv->g
 /* How many steps from `from` it takes to reach `to`. */
 static inline int64_t steps_to(int64_t from, int64_t to, int64_t step) {
     if (to <= from) return 0;
-    return step == 1 ? to - from : (to - from + step - 1) / step;
+    return step <= 1 ? to - from : (to - from + step - 1) / step;
 }
 
 /* Bit i, below `count`, tells whether position first + i lies inside an axis. */

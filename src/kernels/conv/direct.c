@@ -120,7 +120,7 @@ void conv_convolve(const ConvCall *call, const ConvBlock *block) {
 
     /* Every region reads the filter, so take no more of it at a time than stays in cache, unless that means scaling the
      * input again for each part. */
-    size_t step = round_up(GEMM_PIECE_FLOATS / conv_depth(call->conv) + 1, PANEL_COLUMNS);
+    size_t step = round_up(GEMM_PIECE_FLOATS / (conv_depth(call->conv) + 1) + 1, PANEL_COLUMNS);
     if (call->conv->method == CONV_BY_PAIRS) step = block->end_column;
     for (ConvBlock part = *block; part.first_column < block->end_column; part.first_column += step) {
         part.end_column = MIN(part.first_column + step, block->end_column);

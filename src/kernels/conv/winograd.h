@@ -35,7 +35,7 @@ static inline bool winograd_filter_stays(const Conv *conv, const WinogradPlan *p
 }
 
 static inline size_t winograd_squares_along(const Conv *conv, size_t side, int axis) {
-    return divide_up((size_t)conv->axes[axis].output, side);
+    return MAX(divide_up((size_t)conv->axes[axis].output, side), 1);
 }
 
 static inline size_t winograd_squares(const Conv *conv, size_t side) {

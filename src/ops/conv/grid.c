@@ -5,7 +5,7 @@
 #define BLOCK_NANOSECONDS 200.0
 
 /* Threads do not run equally fast, so the last one ends about this much of a block after the others. */
-#define STRAGGLE 0.1
+#define STRAGGLE 0.03
 
 static double grid_nanoseconds(const GridCosts *costs, const Grid *grid, size_t threads) {
     double rows = (double)grid->rows.per_block;

@@ -28,7 +28,7 @@ static GEShape shape_in(FilterLayout layout, int axes, const Extent *extent) {
     GEShape shape = {axes + 2};
     shape.dims[places.count] = extent->count;
     shape.dims[places.channels] = extent->channels;
-    for (int i = 0; i < axes; i++) shape.dims[places.sizes + i] = extent->sizes[i];
+    for (int i = 0; i < MIN(axes, CONV_AXES); i++) shape.dims[places.sizes + i] = extent->sizes[i];
     return shape;
 }
 

@@ -60,7 +60,7 @@ static GEStatus expand_conv_transpose(GEContext *context) {
     OnnxConv conv;
     TRY(read_conv(context, &conv));
     ConvSettings *settings = &conv.settings;
-    int64_t extra[CONV_AXES] = {0}, wanted[CONV_AXES + 2], sizes[CONV_AXES];
+    int64_t extra[CONV_AXES] = {0}, wanted[CONV_AXES + 2] = {0}, sizes[CONV_AXES];
     TRY(read_optional(context, "output_padding", settings->axes, 0, extra));
 
     /* Some exporters give the batch and the channels too. */

@@ -47,7 +47,7 @@ static GridCosts plain_costs(const GEContext *context, const Conv *conv) {
         .strip_columns = gemm_kernels(isa_of(context))->panel_columns,
         .element = (depth * share_of_taps(conv) + 4) * multiply,
         .row = (conv->groups > 1 ? 2 : (double)x_floats * FETCH_NANOSECONDS) + measuring,
-        .column = depth * FETCH_NANOSECONDS,
+        .column = depth * FETCH_NANOSECONDS / 3, /* the tile fetches the filter ahead */
     };
 }
 
