@@ -3,3 +3,6 @@ timing = declare_dependency(
   include_directories: '.',
   dependencies: [minige, libm, threads],
 )
+
+# peers/compare builds this once for each engine. Building minige's here keeps it compiling.
+executable('timer', 'peers/timer.c', c_args: '-DENGINE_MINIGE', dependencies: minige)
