@@ -6,7 +6,7 @@
 enum { MOST_NAMES = 64 };
 
 /* Those that are not rules. */
-static const char *const pass_names[] = {"CommonSubexpressions", "CarryLayout", "Winograd", "ElementwiseFusion",
+static const char *const pass_names[] = {"CommonSubexpressions", "CarryLayout", "Winograd", "PairedProducts", "ElementwiseFusion",
                                          "HeadAndTailFusion"};
 
 static size_t list_names(const char **names) {

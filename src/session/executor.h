@@ -10,6 +10,9 @@ typedef struct {
     GETensor *const *inputs;
 } Call;
 
+/* The outermost call, whose output slots are the caller's. */
+GEStatus run_call(const Call *call, GETensor **outputs);
+
 GEStatus run_program(const Call *call, GETensor **outputs);
 GEStatus run_control(const Call *call, const Control *control);
 

@@ -4,7 +4,7 @@
 #include "session/observer.h"
 #include "session/session.h"
 
-static GEStatus run_and_guard_slots(const Call *call, GETensor **outputs) {
+GEStatus run_call(const Call *call, GETensor **outputs) {
     slot_guard_begin(&call->frame->guard, call->inputs, outputs);
     return slot_guard_end(&call->frame->guard, outputs, run_program(call, outputs));
 }
@@ -42,7 +42,7 @@ static inline GEStatus act(GESession *session, LoadedGraph *graph, Frame **frame
     FloatMode mode = float_mode_enter();
     Call call = {graph, *frame, graph->program, inputs};
     GEStatus status = UNLIKELY(graph->observer)
-                          ? observe_action(&call, session->id, action, action == run_and_guard_slots, outputs)
+                          ? observe_action(&call, session->id, action, action == run_call, outputs)
                           : action(&call, outputs);
     float_mode_leave(&mode);
     if (has_variables) pthread_rwlock_unlock(&session->values_lock);
@@ -55,7 +55,7 @@ GEStatus GESessionRunGraph(GESession *session, uint32_t graph_id, GETensor *cons
     Frame *frame;
     TRY(session_enter_graph(session, graph_id, &graph, &frame));
     GEStatus status = check_arguments(graph, inputs, input_count, outputs, output_count);
-    if (!status) status = act(session, graph, &frame, run_and_guard_slots, inputs, outputs);
+    if (!status) status = act(session, graph, &frame, run_call, inputs, outputs);
     session_leave_graph(session, graph, frame);
     return status;
 }
