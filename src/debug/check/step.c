@@ -405,7 +405,8 @@ static void record_coverage(const Node *node) {
     size_t at = 0, count = result->tiling_key_count;
     result->most_blocks = MAX(result->most_blocks, node->launch->blocks[0]);
     while (at < count && keys[at] < key) at++;
-    if (node->op != node->origin->op || count == COUNT_OF(result->tiling_keys) || (at < count && keys[at] == key))
+    if (node->op != node->origin->op || node->op->def.type[0] == '_' || count == COUNT_OF(result->tiling_keys) ||
+        (at < count && keys[at] == key))
         return;
     memmove(keys + at + 1, keys + at, (result->tiling_key_count++ - at) * sizeof *keys);
     keys[at] = key;
