@@ -134,6 +134,23 @@ static void finishes_fold(void **state) {
                  SCRIPT({MATMUL, {0, 1}}, {ADD, {PREVIOUS, 2}})});
 }
 
+static void zeros_of_a_rectified_row(void **state) {
+    for (int has_specials = 0; has_specials < 2; has_specials++) {
+        Array weights = array_new(F32, GE_SHAPE(45, 117));
+        for (size_t i = 0; i < weights.count; i++)
+            weights.values[i] = has_specials && i % 118 == 0 ? INFINITY : random_real(-1, 1);
+        CHECK_CASES({"two layers",
+                     {FED(F32, 1, 7),
+                      WEIGHT(F32, 7, 45),
+                      {GE_DESC(F32, 45, 117), .is_const = true, .values = weights.values},
+                      WEIGHT(F32, 117)},
+                     .max_steps = 2,
+                     .floor = 10,
+                     SCRIPT({MATMUL, {0, 1}}, {RELU, {PREVIOUS}}, {MATMUL, {PREVIOUS, 2}}, {ADD, {PREVIOUS, 3}})});
+        array_free(&weights);
+    }
+}
+
 static void random_permutations_are_read_in_place(void **state) {
     random_seed(3);
     for (int round = 0; round < 150; round++) {
@@ -248,7 +265,7 @@ static void hidden_keys(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(finishes_fold),
+    const struct CMUnitTest tests[] = {cmocka_unit_test(finishes_fold), cmocka_unit_test(zeros_of_a_rectified_row),
                                        cmocka_unit_test(random_permutations_are_read_in_place),
                                        cmocka_unit_test(attention_fuses), cmocka_unit_test(hidden_keys)};
     return cmocka_run_group_tests(tests, start_engine, stop_engine);

@@ -17,35 +17,43 @@ INLINE void finish_vector(const Gemm *gemm, size_t row, size_t column, size_t co
 
 /* ---- One row times a matrix ---- */
 
-/* Deals the depth out to several sums in turn. Only the first `b_lanes` of B's last vector may be read. */
-INLINE void row_times_panel(const Gemm *gemm, const float *b, size_t b_stride, size_t b_lanes, size_t column,
-                            size_t vectors) {
-    size_t ways = CHAINS / vectors, a_step = gemm->a_depth_stride, left = gemm->depth;
-    const float *a = gemm->a;
+/* The places in the depth that a row visits: all of them, or those in a list. */
+typedef struct {
+    const uint32_t *list;
+    size_t count;
+} Places;
+
+/* One panel's worth of B. Only the first `last_lanes` of its last vector may be read. */
+typedef struct {
+    const float *b;
+    size_t stride, vectors, last_lanes;
+} Strip;
+
+INLINE void add_row_step(Floats *sums, const Gemm *gemm, Strip strip, size_t k) {
+    Floats x = splat(gemm->a[k * gemm->a_depth_stride]);
+    const float *b = strip.b + k * strip.stride;
+    EACH (v, strip.vectors)
+        sums[v] = multiply_add(x, load_up_to(b + v * LANES, v + 1 < strip.vectors ? LANES : strip.last_lanes), sums[v]);
+}
+
+/* Deals the depth out to several sums in turn. */
+INLINE void row_times_strip(const Gemm *gemm, Places places, Strip strip, size_t column) {
+    size_t vectors = strip.vectors, ways = CHAINS / vectors, i = 0;
     Floats sums[CHAINS] = {0};
-    for (; left >= ways; left -= ways) {
-        EACH (way, ways) {
-            EACH (v, vectors) {
-                Floats weights = load_up_to(b + v * LANES, v + 1 < vectors ? LANES : b_lanes);
-                sums[way * vectors + v] = multiply_add(splat(*a), weights, sums[way * vectors + v]);
-            }
-            a += a_step, b += b_stride;
-        }
-    }
-    for (; left; left--, a += a_step, b += b_stride)
-        EACH (v, vectors)
-            sums[v] = multiply_add(splat(*a), load_up_to(b + v * LANES, v + 1 < vectors ? LANES : b_lanes), sums[v]);
+    for (; i + ways <= places.count; i += ways)
+        EACH (way, ways) add_row_step(sums + way * vectors, gemm, strip, places.list ? places.list[i + way] : i + way);
+    for (; i < places.count; i++) add_row_step(sums, gemm, strip, places.list ? places.list[i] : i);
 
     EACH (round, 3) {
         size_t half = ways >> (round + 1);
-        EACH (i, half * vectors) sums[i] += sums[i + half * vectors];
+        EACH (j, half * vectors) sums[j] += sums[j + half * vectors];
     }
     EACH (v, vectors)
         finish_vector(gemm, 0, column + v * LANES,
                       v + 1 < vectors ? LANES : MIN(gemm->columns - column - v * LANES, LANES), sums[v]);
 }
 
-INLINE void row_times_matrix(const Gemm *gemm, bool is_packed) {
+INLINE void row_times_matrix(const Gemm *gemm, Places places, bool is_packed) {
     size_t packed_depth = gemm->packed_depth ? gemm->packed_depth : gemm->depth;
     for (size_t column = 0; column < gemm->columns; column += PANEL_COLUMNS) {
         size_t columns = MIN(gemm->columns - column, PANEL_COLUMNS);
@@ -53,13 +61,26 @@ INLINE void row_times_matrix(const Gemm *gemm, bool is_packed) {
             size_t vectors = full + 1, stride = is_packed ? vectors * LANES : gemm->b_stride;
             if (vectors != divide_up(columns, LANES)) continue;
             const float *b = gemm->b + (is_packed ? column * packed_depth + gemm->first_depth * stride : column);
-            row_times_panel(gemm, b, stride, is_packed ? LANES : columns - full * LANES, column, vectors);
+            row_times_strip(gemm, places, (Strip){b, stride, vectors, is_packed ? LANES : columns - full * LANES},
+                            column);
         }
     }
 }
 
-static void row_times_plain(const Gemm *gemm) { row_times_matrix(gemm, false); }
-static void row_times_packed(const Gemm *gemm) { row_times_matrix(gemm, true); }
+static void row_times_plain(const Gemm *gemm) { row_times_matrix(gemm, (Places){NULL, gemm->depth}, false); }
+static void row_times_packed(const Gemm *gemm) { row_times_matrix(gemm, (Places){NULL, gemm->depth}, true); }
+
+/* A single row waits for its weights, and those of its zeros need not be read. */
+__attribute__((nonnull)) static void sparse_row_times_packed(const Gemm *gemm, uint32_t *list) {
+    size_t count = 0;
+    const float *a = gemm->a;
+
+    for (size_t k = 0, depth = gemm->depth; k < depth; k++) {
+        list[count] = (uint32_t)k;
+        count += float_bits(a[k]) != 0;
+    }
+    row_times_matrix(gemm, (Places){list, count}, true);
+}
 
 /* ---- Dot products ---- */
 
@@ -173,6 +194,8 @@ static void multiply(Gemm *gemm, const RightSide *b) {
     gemm->b_stride = b->reading == B_BY_ROWS ? b->matrix.row_stride : 0;
     if (b->reading == B_BY_COLUMNS)
         (b->is_one_row ? row_times_columns : multiply_by_columns)(gemm, b->matrix.column_stride);
+    else if (b->skips_zeros)
+        sparse_row_times_packed(gemm, (uint32_t *)b->scratch);
     else if (b->reading == B_BY_ROWS)
         b->is_one_row ? row_times_plain(gemm) : multiply_by_rows(gemm);
     else

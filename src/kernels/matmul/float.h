@@ -32,6 +32,7 @@ typedef struct {
     bool is_one_row; /* of the whole product */
     Matrix matrix;
     float *scratch;
+    bool skips_zeros; /* of one contiguous row, times packed and finite weights; the scratch has a float for each */
 } RightSide;
 
 typedef struct {

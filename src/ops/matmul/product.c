@@ -8,12 +8,12 @@ bool can_pair(const GEContext *context, size_t depth, size_t columns) {
 
 GEValue *add_product(GEContext *context, const Product *product) {
     int rank = product->shape.rank;
-    return GEContextAddOp(context, "_MatMul",
-                          GE_VALUES(product->a.source, product->b.source, product->bias, product->residual),
-                          GE_ATTRS(GE_INT_LIST("shape", product->shape.dims, rank), GE_INT("depth", product->depth),
-                                   OPERAND_ATTR("a", product->a, rank), OPERAND_ATTR("b", product->b, rank),
-                                   GE_BOOL("is_packed", product->is_packed), GE_BOOL("is_plain", product->is_plain),
-                                   CLAMP_ATTRS(product->clamp)));
+    return GEContextAddOp(
+        context, "_MatMul", GE_VALUES(product->a.source, product->b.source, product->bias, product->residual),
+        GE_ATTRS(GE_INT_LIST("shape", product->shape.dims, rank), GE_INT("depth", product->depth),
+                 OPERAND_ATTR("a", product->a, rank), OPERAND_ATTR("b", product->b, rank),
+                 GE_BOOL("is_packed", product->is_packed), GE_BOOL("skips_zeros", product->skips_zeros),
+                 GE_BOOL("is_plain", product->is_plain), CLAMP_ATTRS(product->clamp)));
 }
 
 Product node_product(const Node *node) {
@@ -25,6 +25,7 @@ Product node_product(const Node *node) {
                      node->inputs[PRODUCT_BIAS],
                      node->inputs[PRODUCT_RESIDUAL],
                      clamp_of(node),
+                     node_attr(node, "skips_zeros")->integer,
                      node_attr(node, "is_plain")->integer};
 }
 
@@ -92,10 +93,9 @@ GEValue *add_matmul(GEContext *context, GEValue *a, GEValue *b) { return add_any
 GEValue *add_plain_matmul(GEContext *context, GEValue *a, GEValue *b) { return add_any_product(context, a, b, true); }
 
 const GEOpDef product_ops[] = {
-    GE_OP_DEF(
-        "_MatMul", .inputs = "a, b, bias?, residual?", .outputs = "y",
-        .attrs =
-            "shape: ListInt, depth: Int, a: ListInt, b: ListInt, is_packed: Bool, is_plain: Bool, " CLAMP_PROTOTYPE,
-        .flags = GE_OP_TAKES_TAIL, .infer_shape = infer_from_attr, .tiling = tile_product, .kernel = run_product),
+    GE_OP_DEF("_MatMul", .inputs = "a, b, bias?, residual?", .outputs = "y",
+              .attrs = "shape: ListInt, depth: Int, a: ListInt, b: ListInt, is_packed: Bool, skips_zeros: Bool, "
+                       "is_plain: Bool, " CLAMP_PROTOTYPE,
+              .flags = GE_OP_TAKES_TAIL, .infer_shape = infer_from_attr, .tiling = tile_product, .kernel = run_product),
     {0},
 };

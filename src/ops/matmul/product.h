@@ -16,7 +16,8 @@ typedef struct {
     GEValue *bias, *residual;
     Clamp clamp;
 
-    bool is_plain; /* it must multiply term by term, so that whole numbers stay exact */
+    bool skips_zeros; /* A is one contiguous row with many zeros, and the packed weights are finite */
+    bool is_plain;    /* it must multiply term by term, so that whole numbers stay exact */
 } Product;
 
 enum { PRODUCT_A, PRODUCT_B, PRODUCT_BIAS, PRODUCT_RESIDUAL };

@@ -52,8 +52,11 @@ static void run_depth_chunk(const Piece *piece, Gemm *gemm, size_t k) {
     const float *b =
         (const float *)piece->b + (is_packed ? piece->column * tiling->depth
                                              : k * tiling->b.row_stride + piece->column * tiling->b.column_stride);
-    RightSide side = {
-        tiling->reading, tiling->rows == 1, {b, tiling->b.row_stride, tiling->b.column_stride}, piece->scratch};
+    RightSide side = {tiling->reading,
+                      tiling->rows == 1,
+                      {b, tiling->b.row_stride, tiling->b.column_stride},
+                      piece->scratch,
+                      tiling->skips_zeros};
     if (tiling->reading == B_REPACKED) float_product_kernels(isa)->prepare(gemm, &side);
     gemm->b = is_packed ? b : piece->scratch;
     gemm->first_depth = is_packed ? k : 0;

@@ -17,6 +17,7 @@ static void describe_product(const Product *product, ProductTiling *tiling) {
     tiling->a = operand_matrix(&product->a, rank, tiling->rows, tiling->depth);
     tiling->b = operand_matrix(&product->b, rank, tiling->depth, tiling->columns);
     tiling->clamp = product->clamp;
+    tiling->skips_zeros = product->skips_zeros;
     tiling->batches = plan_batches(&product->shape, (Operand[]){product->a, product->b}, 2);
 
     /* Batch items that share B are only more rows. */
@@ -107,6 +108,7 @@ static void cut_product(const GEContext *context, ProductTiling *tiling) {
 static size_t lay_out_scratch(const GEContext *context, ProductTiling *tiling) {
     const GemmKernels *kernels = gemm_kernels(isa_of(context));
     if (input(context, 0)->dtype != GE_DT_FLOAT) return OTHER_SCRATCH_BYTES;
+    if (tiling->skips_zeros) return tiling->depth * sizeof(uint32_t);
     tiling->measure_scratch = right_side_scratch(kernels, tiling->reading, tiling->chunk_depth, tiling->piece_columns);
     tiling->paired_scratch =
         tiling->measure_scratch + right_side_scratch(kernels, tiling->reading, 1, tiling->piece_columns);

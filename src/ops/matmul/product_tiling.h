@@ -7,7 +7,7 @@ typedef struct {
     size_t rows, columns, depth;
     Matrix a, b;
     bool is_swapped; /* a single column is computed as a row, with the operands exchanged */
-    bool is_paired;
+    bool is_paired, skips_zeros;
     Reading reading;
     Clamp clamp;
     size_t piece_rows, piece_columns, row_pieces, column_pieces;

@@ -1,6 +1,8 @@
 #include "compiler/rules/matmul/match.h"
 #include "ops/matmul/product.h"
 
+#include <math.h>
+
 Node *sole_producer(const GEContext *context, const GEValue *value) {
     if (!value || value->uses != 1 || value->is_constant) return NULL;
     Node *node = value->producer;
@@ -50,8 +52,34 @@ static GEValue *fold_finish(GEContext *context) {
     return replace_with(context, &product);
 }
 
+static bool is_rectified(const GEValue *value) {
+    const Node *node = view_source(value, &(size_t){0})->producer;
+    return is_element(node, ELEMENT_RELU) || (is_type(node, "_MatMul") && clamp_of(node).kind == CLAMP_RELU);
+}
+
+/* About half of a row that comes out of a Relu is zero. But zero times an infinite weight must still give NaN. */
+static GEValue *skip_zeros(GEContext *context) {
+    enum { MIN_COLUMNS = 96 };
+    const GEValue *row = input(context, PRODUCT_A), *result = context->node->outputs;
+    if (dim_of(result, -1) < MIN_COLUMNS || result->elements != (size_t)dim_of(result, -1) || !is_rectified(row))
+        return NULL;
+    Product product = node_product(context->node);
+    if (!product.is_packed || product.skips_zeros || row->elements != (size_t)product.depth ||
+        product.depth > UINT32_MAX)
+        return NULL;
+
+    /* Evaluated first, so that they are kept and not packed twice. */
+    if (!ir_evaluate(context->ir, product.b.source)) return NULL;
+    double sum;
+    GEValue *weights = add_view(context, product.b.source, &GE_SHAPE(product.depth * dim_of(product.b.source, -1)), 0);
+    GEValue *total = add_reduction(context, weights, FOLD_SUM, axis_bit(0));
+    product.skips_zeros = total && scalar_constant(context, total, &sum) && isfinite(sum);
+    return product.skips_zeros ? add_product(context, &product) : NULL;
+}
+
 const Rule matmul_rules[] = {
     {"MatMulFinish", "_Element", fold_finish},
+    {"SkipZeros", "_MatMul", skip_zeros},
     {"Attention", "_MatMul", fuse_attention},
     {0},
 };
