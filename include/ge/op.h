@@ -74,6 +74,8 @@ typedef struct {
      * work the engine plans, and this hook then sees the result. */
     GEHook tiling;
     GEKernel kernel;
+
+    GEHook gradient; /* gives the inputs' gradients from the outputs': see <ge/train.h> */
 } GEOpDef;
 
 /* GE_OP_DEF("Scale", .inputs = "x", ...) is an initialiser. */

@@ -11,7 +11,7 @@
 /* A built-in type is parsed when it is first used, which keeps start-up short. */
 typedef struct Entry {
     const char *type;
-    const GEOpDef *builtin;
+    const GEOpDef *builtin, *addition; /* a later family may add hooks */
     const Op *op;
     UT_hash_handle hh;
 } Entry;
@@ -50,12 +50,18 @@ static GEStatus add_entry(const char *type, const GEOpDef *builtin, Entry **out_
     return HASH_STATUS(entry);
 }
 
+static GEStatus add_builtin(const GEOpDef *def) {
+    Entry *entry = find_entry(def->type);
+    if (!entry) return add_entry(def->type, def, &entry);
+    if (entry->builtin != def) entry->addition = def;
+    return GE_SUCCESS;
+}
+
 static GEStatus add_builtins(void) {
     if (has_builtins) return GE_SUCCESS;
     for (const GEOpDef *const *const *group = builtin_op_groups; *group; group++)
         for (const GEOpDef *const *family = *group; *family; family++)
-            for (const GEOpDef *def = *family; def->type; def++)
-                if (!find_entry(def->type)) TRY(add_entry(def->type, def, &(Entry *){0}));
+            for (const GEOpDef *def = *family; def->type; def++) TRY(add_builtin(def));
     has_builtins = true;
     return GE_SUCCESS;
 }
@@ -99,33 +105,6 @@ static GEStatus make_op(const GEOpDef *def, const Op **out_op) {
     return GE_SUCCESS;
 }
 
-static GEStatus parse_entry(Entry *entry) { return entry->op ? GE_SUCCESS : make_op(entry->builtin, &entry->op); }
-
-static const Op *find_locked(const char *type) {
-    if (add_builtins()) return NULL;
-    Entry *entry = find_entry(type);
-    if (entry) return parse_entry(entry) ? NULL : entry->op;
-    NearNames near = {type};
-    for (entry = entries; entry; entry = entry->hh.next)
-        if (entry->type[0] != '_') near_names_offer(&near, entry->type);
-    error_set("no operator type is named %s", type);
-    near_names_report(&near);
-    return NULL;
-}
-
-const Op *registry_find(const char *type) {
-    if (!type) return FAIL_NULL("the operator type is NULL");
-    pthread_mutex_lock(&lock);
-    const Op *op = find_locked(type);
-    pthread_mutex_unlock(&lock);
-    return op;
-}
-
-const Op *registry_latest(const Op *op) {
-    while (op->successor) op = op->successor;
-    return op;
-}
-
 /* A port or attribute list can be given once, or again unchanged: graphs already rely on it. */
 static GEStatus merge_prototype(GEOpDef *merged, const GEOpDef *def) {
     bool is_fixed = merged->inputs || merged->outputs;
@@ -153,7 +132,40 @@ static GEStatus merge(GEOpDef *merged, const GEOpDef *def) {
 #define TAKE(field) merged->field = def->field ? def->field : merged->field
     TAKE(summary), TAKE(value_inputs), TAKE(dtypes), TAKE(variant), TAKE(compile_info_size);
     TAKE(infer_data_type), TAKE(infer_shape), TAKE(expand), TAKE(tiling_parse), TAKE(tiling), TAKE(kernel);
+    TAKE(gradient);
     return GE_SUCCESS;
+}
+
+static GEStatus parse_entry(Entry *entry) {
+    if (entry->op) return GE_SUCCESS;
+    GEOpDef def = *entry->builtin;
+    if (entry->addition) TRY(merge(&def, entry->addition));
+    return make_op(&def, &entry->op);
+}
+
+static const Op *find_locked(const char *type) {
+    if (add_builtins()) return NULL;
+    Entry *entry = find_entry(type);
+    if (entry) return parse_entry(entry) ? NULL : entry->op;
+    NearNames near = {type};
+    for (entry = entries; entry; entry = entry->hh.next)
+        if (entry->type[0] != '_') near_names_offer(&near, entry->type);
+    error_set("no operator type is named %s", type);
+    near_names_report(&near);
+    return NULL;
+}
+
+const Op *registry_find(const char *type) {
+    if (!type) return FAIL_NULL("the operator type is NULL");
+    pthread_mutex_lock(&lock);
+    const Op *op = find_locked(type);
+    pthread_mutex_unlock(&lock);
+    return op;
+}
+
+const Op *registry_latest(const Op *op) {
+    while (op->successor) op = op->successor;
+    return op;
 }
 
 static GEStatus register_locked(const GEOpDef *def) {

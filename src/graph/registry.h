@@ -30,7 +30,7 @@ typedef struct Op {
 } Op;
 
 /* The built-in definitions, which the layer above provides. A family is an array that ends with {0}; a group is an
- * array of families that ends with NULL. */
+ * array of families that ends with NULL. A second definition of a type adds its hooks to the first. */
 extern const GEOpDef *const *const builtin_op_groups[];
 
 /* An unknown type is an error that lists the near names. */

@@ -1,0 +1,147 @@
+/* Gradient rules of matrix products, convolutions and pooling. */
+#include "ops/train/gradient.h"
+
+/* ---- Matrix products ---- */
+
+/* x as one matrix, with all its rows. */
+static GEValue *add_stacked(GEContext *context, GEValue *x) {
+    return x ? RESHAPE(context, x, (int64_t)shape_product(x->shape, 0, x->shape->rank - 1), dim_of(x, -1)) : NULL;
+}
+
+/* Inputs 0 and 1 multiply as NumPy's matmul does, each after a transposition if its flag is set. */
+static GEStatus differentiate_product(GEContext *context, GEValue *dy, bool transposes_a, bool transposes_b) {
+    GEValue *a = input(context, 0), *b = input(context, 1);
+    TRY_ADDED(context);
+    GEShape product = *dy->shape;
+    if (b->shape->rank == 1) {
+        TRY(insert_dim(context, &product, product.rank, 1));
+        b = RESHAPE(context, b, dim_of(b, 0), 1), transposes_b = false;
+    }
+    if (a->shape->rank == 1) {
+        TRY(insert_dim(context, &product, product.rank - 1, 1));
+        a = RESHAPE(context, a, 1, dim_of(a, 0)), transposes_a = false;
+    }
+    dy = add_reshape(context, dy, &product);
+    GEValue *left = transposes_a ? add_transposed(context, a) : a,
+            *right = transposes_b ? add_transposed(context, b) : b;
+    TRY_ADDED(context);
+    if (GEContextNeedsInputGradient(context, 0)) {
+        GEValue *da = transposes_a ? add_matmul(context, right, add_transposed(context, dy))
+                                   : add_matmul(context, dy, add_transposed(context, right));
+        TRY(set_reshaped_gradient(context, 0, add_sum_to_shape(context, da, a->shape)));
+    }
+    if (!GEContextNeedsInputGradient(context, 1)) return GE_SUCCESS;
+
+    /* For a weight that a whole batch shares, the product itself adds up the batch. */
+    if (b->shape->rank == 2) left = add_stacked(context, left), dy = add_stacked(context, dy);
+    GEValue *db = transposes_b ? add_matmul(context, add_transposed(context, dy), left)
+                               : add_matmul(context, add_transposed(context, left), dy);
+    return set_reshaped_gradient(context, 1, add_sum_to_shape(context, db, b->shape));
+}
+
+static GEStatus matmul_gradient(GEContext *context) {
+    bool is_batched = GEContextGetAttr(context, "adj_x1");
+    if (GEContextNeedsInputGradient(context, 2)) TRY(GEContextSetInputGradient(context, 2, add_incoming(context)));
+    return differentiate_product(context, add_incoming(context),
+                                 GEContextGetBool(context, is_batched ? "adj_x1" : "transpose_x1"),
+                                 GEContextGetBool(context, is_batched ? "adj_x2" : "transpose_x2"));
+}
+
+static GEStatus gemm_gradient(GEContext *context) {
+    GEValue *dy = add_incoming(context);
+    TRY(GEContextSetInputGradient(context, 2, add_scaled(context, dy, GEContextGetFloat(context, "beta"))));
+    return differentiate_product(context, add_scaled(context, dy, GEContextGetFloat(context, "alpha")),
+                                 GEContextGetInt(context, "transA"), GEContextGetInt(context, "transB"));
+}
+
+/* ---- Convolutions ---- */
+
+/* The formats that a convolution's node was given. Its relatives, given the same, come to the same layouts. */
+typedef struct {
+    GEFormat image, filter;
+} Formats;
+
+static GEStatus set_bias_gradient(GEContext *context, size_t position, GEValue *dy) {
+    GEFormat formats[] = {GEContextGetOutputFormat(context, 0), FORMAT_UNSET};
+    return set_reshaped_gradient(context, position, add_relative(context, &(Relative){"BiasAddGrad", {dy}, formats}));
+}
+
+/* `type` is a filter gradient, and x and dy are the two ends of a forward convolution. */
+static GEStatus set_filter_gradient(GEContext *context, size_t position, const char *type, Formats formats, GEValue *x,
+                                    GEValue *dy) {
+    if (!GEContextNeedsInputGradient(context, position)) return GE_SUCCESS;
+    Relative gradient = {type,
+                         {x, add_shape_of(context, input(context, position)), dy},
+                         (GEFormat[]){formats.image, GE_FORMAT_ND, formats.image, formats.filter}};
+    return GEContextSetInputGradient(context, position, add_relative(context, &gradient));
+}
+
+static GEStatus differentiate_convolution(GEContext *context, const char *of_input, const char *of_filter) {
+    Formats formats = {GEContextGetInputFormat(context, 0), GEContextGetInputFormat(context, 1)};
+    GEValue *x = input(context, 0), *dy = GEContextGetOutputGradient(context, 0);
+    TRY(set_bias_gradient(context, 2, dy));
+    TRY(set_filter_gradient(context, 1, of_filter, formats, x, dy));
+    if (!GEContextNeedsInputGradient(context, 0)) return GE_SUCCESS;
+    Relative gradient = {of_input,
+                         {add_shape_of(context, x), input(context, 1), dy},
+                         (GEFormat[]){GE_FORMAT_ND, formats.filter, formats.image, FORMAT_UNSET}};
+    return GEContextSetInputGradient(context, 0, add_relative(context, &gradient));
+}
+
+static GEStatus conv_gradient(GEContext *context) {
+    return differentiate_convolution(context, "Conv2DBackpropInput", "Conv2DBackpropFilter");
+}
+
+static GEStatus depthwise_gradient(GEContext *context) {
+    return differentiate_convolution(context, "DepthwiseConv2DBackpropInput", "DepthwiseConv2DBackpropFilter");
+}
+
+static GEStatus conv_transpose_gradient(GEContext *context) {
+    enum { X = 1, FILTER, BIAS };
+    Formats formats = {GEContextGetInputFormat(context, X), GEContextGetInputFormat(context, FILTER)};
+    GEValue *dy = GEContextGetOutputGradient(context, 0);
+    TRY(set_bias_gradient(context, BIAS, dy));
+    TRY(set_filter_gradient(context, FILTER, "Conv2DBackpropFilter", formats, dy, input(context, X)));
+    Relative forward = {"Conv2D",
+                        {dy, input(context, FILTER)},
+                        (GEFormat[]){formats.image, formats.filter, GE_FORMAT_ND, GE_FORMAT_ND, FORMAT_UNSET}};
+    return GEContextSetInputGradient(context, X, add_relative(context, &forward));
+}
+
+/* ---- Pooling ---- */
+
+/* Input 0 of the relative decides the layout, as that of the node did. */
+static GEStatus set_pooling_gradient(GEContext *context, Relative relative) {
+    relative.formats = (GEFormat[]){GEContextGetInputFormat(context, 0), GE_FORMAT_ND, GE_FORMAT_ND, GE_FORMAT_ND};
+    return GEContextSetInputGradient(context, 0, add_relative(context, &relative));
+}
+
+static GEStatus max_pool_gradient(GEContext *context) {
+    const char *type = GEContextGetAttr(context, "padding_mode") ? "MaxPoolV3Grad" : "MaxPoolGrad";
+    return set_pooling_gradient(
+        context,
+        (Relative){type, {input(context, 0), GEContextGetOutput(context, 0), GEContextGetOutputGradient(context, 0)}});
+}
+
+static GEStatus avg_pool_gradient(GEContext *context) {
+    const char *type = GEContextGetAttr(context, "padding_mode") ? "AvgPoolV2Grad" : "AvgPoolGrad";
+    return set_pooling_gradient(
+        context, (Relative){type, {add_shape_of(context, input(context, 0)), GEContextGetOutputGradient(context, 0)}});
+}
+
+const GEOpDef layer_gradient_rules[] = {
+    RULE("MatMul", matmul_gradient),
+    RULE("MatMulV2", matmul_gradient),
+    RULE("BatchMatMul", matmul_gradient),
+    RULE("BatchMatMulV2", matmul_gradient),
+    RULE("OnnxMatMul", matmul_gradient),
+    RULE("OnnxGemm", gemm_gradient),
+    RULE("Conv2D", conv_gradient),
+    RULE("DepthwiseConv2D", depthwise_gradient),
+    RULE("Conv2DTranspose", conv_transpose_gradient),
+    RULE("MaxPool", max_pool_gradient),
+    RULE("MaxPoolV3", max_pool_gradient),
+    RULE("AvgPool", avg_pool_gradient),
+    RULE("AvgPoolV2", avg_pool_gradient),
+    {0},
+};
