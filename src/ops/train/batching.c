@@ -19,8 +19,6 @@ static void append(Ir *ir, Node *node) {
     ir->end = &node->next;
 }
 
-static const char *label_of(const Node *node) { return *node_attr(node, "labels")->strings; }
-
 static bool have_same(const Node *a, const Node *b, const char *attr) {
     return node_attr(a, attr)->integer == node_attr(b, attr)->integer;
 }
@@ -32,9 +30,9 @@ static bool can_join(const Batch *batch, const Node *node) {
 }
 
 /* By name, so that ranks may create their named all-reduces in any order. Nameless ones keep theirs. */
-static int by_label(const void *a, const void *b) {
+static int by_name(const void *a, const void *b) {
     const Node *x = *(Node *const *)a, *y = *(Node *const *)b;
-    int order = strcmp(label_of(x), label_of(y));
+    int order = strcmp(node_attr(x, "name")->string, node_attr(y, "name")->string);
     return order ? order : (x->opcode > y->opcode) - (x->opcode < y->opcode);
 }
 
@@ -55,9 +53,9 @@ static GEStatus merge_members(Batch *batch) {
     merged->phase = first->phase;
     merged->is_root = true;
     for (size_t i = 0; i < count; i++) members[i]->opcode = (int)i; /* unused otherwise */
-    qsort(members, count, sizeof *members, by_label);
+    qsort(members, count, sizeof *members, by_name);
     for (size_t i = 0; i < count; i++) {
-        labels[i] = label_of(members[i]);
+        labels[i] = *node_attr(members[i], "labels")->strings;
         merged->inputs[i] = members[i]->inputs[0];
         merged->outputs[i] = *members[i]->outputs;
         merged->outputs[i].producer = merged;

@@ -149,19 +149,21 @@ static GEStatus check_settings(const GEContext *context, World world) {
     return GE_SUCCESS;
 }
 
-/* What the ranks must agree on. A name counts unless it was made up from the type and the size of the graph. */
+/* Empty for a name that was made up from a type and the size of the graph, which may differ between ranks. */
+static const char *given_name(const GEContext *context) {
+    const char *name = GEContextGetNodeName(context), *type = context->node->origin->op->def.type;
+    return strncmp(name, type, strlen(type)) != 0 && strncmp(name, "Hcom", strlen("Hcom")) != 0 ? name : "";
+}
+
+/* What the ranks must agree on. */
 static const char *make_label(GEContext *context, const GEValue *x) {
-    Arena *arena = &context->ir->scratch;
-    const char *type = GEContextGetNodeType(context), *name = GEContextGetNodeName(context);
-    const char *origin = context->node->origin->op->def.type;
-    bool is_made_up = !strncmp(name, origin, strlen(origin)) || !strncmp(name, type, strlen(type));
-    const char *how = variant_of(context) == BROADCAST
-                          ? arena_format(arena, "from rank %" PRId64, GEContextGetInt(context, "root_rank"))
-                      : GEContextGetAttr(context, "reduction") ? GEContextGetStr(context, "reduction")
-                                                               : "joining";
-    return how ? arena_format(arena, "%s%s%s (%s, %s %s)", type, is_made_up ? "" : " ", is_made_up ? "" : name, how,
-                              GEDataTypeName(x->dtype), SHAPE_TEXT(x->shape))
-               : NULL;
+    const char *name = given_name(context), *reduction = GEContextGetStr(context, "reduction");
+    char root[32] = "";
+    if (variant_of(context) == BROADCAST)
+        snprintf(root, sizeof root, " from %" PRId64, GEContextGetInt(context, "root_rank"));
+    return arena_format(&context->ir->scratch, "%s%s%s (%s%s%s %s%s)", GEContextGetNodeType(context), *name ? " " : "",
+                        name, reduction, *reduction ? " of " : "", GEDataTypeName(x->dtype), SHAPE_TEXT(x->shape),
+                        root);
 }
 
 static GEStatus expand_collective(GEContext *context) {
@@ -187,7 +189,7 @@ static GEStatus expand_collective(GEContext *context) {
     const GEAttr *attrs = GE_ATTRS(
         GE_INT("kind", kind), GE_INT("reduction", reduction), GE_INT("root", GEContextGetInt(context, "root_rank")),
         GE_BOOL("may_batch", may_batch), GE_INT("batch", GEContextGetInt(context, "fusion_id")),
-        {"labels", GE_ATTR_LIST_STRING, count, {.strings = labels}});
+        GE_STRING("name", given_name(context)), {"labels", GE_ATTR_LIST_STRING, count, {.strings = labels}});
     if (world.size > 1) TRY(GEContextAddOpWithOutputs(context, "_Collective", values, count, attrs, values, count));
     for (size_t i = 0; i < count; i++)
         TRY(set_output_like(context, i, add_cast(context, values[i], input(context, i)->dtype), i));
@@ -217,7 +219,8 @@ static GEStatus collective_gradient(GEContext *context) {
 
 const GEOpDef collective_ops[] = {
     GE_OP_DEF("_Collective", .inputs = "x*", .outputs = "y*", .flags = GE_OP_EFFECT,
-              .attrs = "kind: Int, reduction: Int, root: Int, may_batch: Bool, batch: Int, labels: ListString",
+              .attrs =
+                  "kind: Int, reduction: Int, root: Int, may_batch: Bool, batch: Int, name: String, labels: ListString",
               .infer_data_type = infer_dtypes, .infer_shape = infer_shapes, .tiling = tile_collective,
               .kernel = run_collective),
     HCOM("HcomAllReduce", "The sum, prod, max or min of all ranks' x.", ALL_REDUCE, ONE_TENSOR,
