@@ -9,6 +9,7 @@ foreach name, arguments : {
   'files': [],
   'limits': [],
   'operators': [],
+  'random_graphs': [],
   'command': [command],
   'conformance': ['/usr/share/libonnx-testdata/data'],
 }
