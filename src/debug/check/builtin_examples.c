@@ -74,7 +74,7 @@ static const struct {
     {"SoftmaxV2 LogSoftmaxV2", "[a] | [b,a] | [c,b,a]; axes=[1]"},
     {"LayerNorm", "[a], [a], [a] | [b,a], [a], [a]; begin_norm_axis=1, begin_params_axis=1"},
     {"BatchNorm", "[n,h,w,c], [c], [c], [c], [c] in 0.5..2; _outputs=1 | [n,c,h,w], [c], [c]; data_format=\"NCHW\""},
-    {"InstanceNorm", "[n,d,h,w,c], [c], [c]"},
+    {"InstanceNorm", "[n,d,h,w,c], [c], [c]; data_format=\"NDHWC\" | NCHW[n,c,h,w], [c], [c]"},
     {"OnnxInstanceNormalization", "[n,c,w], [c], [c] | [n,c,h,w], [c], [c]"},
     {"OnnxBatchNormalization", "[n,c,w], [c], [c], [c], [c] in 0.5..2; _outputs=1 | [n,c,w], [c], [c], [c], [c]; training_mode=1"},
     {"OnnxTopK", "[b,a], -; k=1, _opset=9 | [b,a], int64[1]={a} | [2k,a], int64[1]={k}; axis=0, largest=0"},

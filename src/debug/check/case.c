@@ -17,7 +17,7 @@ static const struct {
     GEIsa isa;
     int64_t l1, l2, l3;
 } platforms[] = {{GE_ISA_AVX512},
-                 {GE_ISA_BASELINE, 2 << 10, 8 << 10, 32 << 10},
+                 [SMALLEST_PLATFORM] = {GE_ISA_BASELINE, 2 << 10, 8 << 10, 32 << 10},
                  {GE_ISA_AVX2, 32 << 10, 256 << 10, 2 << 20},
                  {GE_ISA_AVX512, 4 << 10, 32 << 10, 128 << 10},
                  {GE_ISA_AVX2, 128 << 10, 4 << 20, 64 << 20}};

@@ -14,6 +14,9 @@ typedef struct {
     Options options;
 } Subject;
 
+/* The one with the smallest caches. */
+enum { SMALLEST_PLATFORM = 1 };
+
 /* Plain data, so that it can pass between processes. Zero is the simplest of each field. */
 typedef struct {
     size_t example;

@@ -161,6 +161,7 @@ static void shrink(Shrinker *shrinker) {
     SHRINK_FIELD(shrinker, flipped_attrs, 0);
     SHRINK_FIELD(shrinker, dtype, GE_DT_FLOAT);
     SHRINK_FIELD(shrinker, extra_cores, 0);
+    SHRINK_FIELD(shrinker, platform, SMALLEST_PLATFORM);
     for (double size = INFINITY; case_size(shrinker->subject, test) < size;) {
         size = case_size(shrinker->subject, test);
         SHRINK_FIELD(shrinker, extra_cores, MIN(test->extra_cores, 1));
