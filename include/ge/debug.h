@@ -63,7 +63,7 @@ typedef enum {
     GE_FAULT_WRITE_OUTSIDE, /* likewise */
     GE_FAULT_UNWRITTEN,     /* an output element */
     GE_FAULT_OVERLAP,       /* two blocks write one place */
-    GE_FAULT_ORDER,         /* the result depends on the order of the blocks */
+    GE_FAULT_ORDER,         /* the result depends on the order or timing of the blocks */
     GE_FAULT_DIRTY_READ,    /* or on memory that the kernel has not written */
     GE_FAULT_CORE_COUNT,    /* or on the number of cores */
     GE_FAULT_INPUT_CHANGED,

@@ -2,9 +2,7 @@
 #include "compiler/passes.h"
 #include "debug/listing.h"
 
-#include <inttypes.h>
-
-enum { LONGEST_NAME = 40, MOST_TYPES = 4 };
+enum { LONGEST_NAME = 40, MOST_TYPES = 5 };
 
 /* What gives a value: a box, by its number, or nothing that is drawn (0). */
 typedef struct {
@@ -208,7 +206,8 @@ static GEStatus draw_graph(Picture *picture) {
     picture->slots = ARENA_NEW(&picture->arena, End, store->slot_count);
     picture->variables = ARENA_NEW(&picture->arena, End, store->variables.count);
     if (!picture->slots || !picture->variables) return GE_MEMALLOC_FAILED;
-    fputs("digraph {\ngraph [fontname=Helvetica, labelloc=t, compound=true, ranksep=0.2, nodesep=0.3, nslimit=20]\n"
+    fputs("strict digraph {\ngraph [fontname=Helvetica, labelloc=t, compound=true, ranksep=0.2, nodesep=0.3, "
+          "nslimit=20]\n"
           "node [fontname=Helvetica, fontsize=10, shape=box, style=\"filled,rounded\", color=gray50, height=0.3]\n"
           "edge [fontname=Helvetica, fontsize=9, fontcolor=gray30, color=gray40, arrowsize=0.6]\n",
           picture->stream);

@@ -24,6 +24,7 @@ typedef enum {
     SHARES_WORKSPACE,
     READS_EARLIER_BLOCK,
     KEEPS_STATE,
+    RACES,
     ADDS_TO_OUTPUT,
     TRUSTS_WORKSPACE,
     TRUSTS_SCRATCH,
@@ -63,6 +64,7 @@ static GEStatus tiling(GEContext *context) {
 
 static GEStatus kernel(GEContext *context, size_t block) {
     static size_t calls;
+    static _Atomic float shared;
     const volatile float *x = GEContextGetInputData(context, 0);
     volatile float *y = GEContextGetOutputData(context, 0), *workspace = GEContextGetWorkspace(context),
                    *scratch = GEContextGetScratch(context);
@@ -83,6 +85,11 @@ static GEStatus kernel(GEContext *context, size_t block) {
     case SHARES_WORKSPACE: *workspace = 1; break;
     case READS_EARLIER_BLOCK: y[start] += block ? y[start - 1] : 0; break;
     case KEEPS_STATE: y[start] = (float)calls++; break;
+    case RACES:
+        shared = y[start];
+        if (block < 2) usleep(1000);
+        y[start] = shared;
+        break;
     case TRUSTS_WORKSPACE: y[start] += workspace[start]; break;
     case TRUSTS_SCRATCH: y[start] += *scratch; break;
     case COUNTS_CORES: y[start] += (float)GEContextGetPlatformInfo(context)->core_count; break;
@@ -149,6 +156,7 @@ static void each_fault_is_explained_with_its_smallest_case(void **state) {
         {SHARES_WORKSPACE, GE_FAULT_OVERLAP, "both write byte 0 of the workspace", "[5]"},
         {READS_EARLIER_BLOCK, GE_FAULT_ORDER, "element [4] of output y depends on the order", "[5]"},
         {KEEPS_STATE, GE_FAULT_ORDER, "on state that the kernel keeps", "[] ="},
+        {RACES, GE_FAULT_ORDER, "they race", "x float32"},
         {ADDS_TO_OUTPUT, GE_FAULT_DIRTY_READ, "on what an output held before", "[] ="},
         {TRUSTS_WORKSPACE, GE_FAULT_DIRTY_READ, "on what the workspace held before", "[] ="},
         {TRUSTS_SCRATCH, GE_FAULT_DIRTY_READ, "on what the scratch held before", "[] ="},

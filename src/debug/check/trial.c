@@ -1,10 +1,12 @@
-/* One case: a graph of one node, run on many cores and on one, and compared with the reference. */
+/* One case: a graph of one node, run for one core, for many, and on real threads, and compared with the reference. */
 #include "debug/check/trial.h"
 
 #include <ge/tensor_file.h>
 #include <math.h>
 #include <stdlib.h>
 #include <unistd.h>
+
+enum { MOST_REAL_THREADS = 3 };
 
 typedef struct {
     const Subject *subject;
@@ -63,7 +65,7 @@ static GEStatus build_graph(Trial *trial) {
     return trial->output_count ? GEGraphGetStatus(trial->graph) : GEGraphSetTargets(trial->graph, &op, 1);
 }
 
-static GEStatus run_graph(Trial *trial, const Case *test, Outcome *outcome) {
+static GEStatus run_graph(Trial *trial, const Case *test, bool is_guarded, Outcome *outcome) {
     Options options = case_options(trial->subject, test);
     guard_verdict()->test = *test;
     if (!(outcome->outputs = ARENA_NEW(&trial->arena, GETensor *, trial->output_count))) return GE_MEMALLOC_FAILED;
@@ -77,7 +79,7 @@ static GEStatus run_graph(Trial *trial, const Case *test, Outcome *outcome) {
     Frame *frame = graph->idle_frames = frame_create(graph);
     if (!frame) return GE_MEMALLOC_FAILED;
     Watch watch = {.graph = graph, .run_step = check_step};
-    frame->watch = &watch;
+    frame->watch = is_guarded ? &watch : NULL;
     GEStatus status = run_call(&(Call){graph, frame, graph->program, trial->fed.items}, outcome->outputs);
     frame->watch = NULL;
     return status;
@@ -98,17 +100,17 @@ static const char *output_name(const Trial *trial, size_t position) {
     return info->outputs[MIN(position, info->output_count - 1)].name;
 }
 
-static void compare_core_counts(const Trial *trial, const Outcome *many, const Outcome *one) {
-    for (size_t i = 0; i < trial->output_count; i++) {
-        const GETensor *a = many->outputs[i], *b = one->outputs[i];
+static void compare_runs(const Trial *trial, const Outcome *got, const Outcome *usual, GEFault fault,
+                         const char *usually) {
+    for (size_t i = 0; !(trial->subject->info->def->flags & GE_OP_EFFECT) && i < trial->output_count; i++) {
+        const GETensor *a = got->outputs[i], *b = usual->outputs[i];
         if (!GEShapeEqual(&a->desc.shape, &b->desc.shape))
-            convict(GE_FAULT_CORE_COUNT, "output %s has another shape on one core", output_name(trial, i));
+            convict(fault, "output %s has another shape %s", output_name(trial, i), usually);
         size_t at = first_difference(a->desc.dtype, a->data, b->data, element_count(a));
         if (at < element_count(a))
-            convict(GE_FAULT_CORE_COUNT,
-                    "element %s of output %s is %.9g, but %.9g on one core: no result may depend on their number",
-                    position_text(&a->desc.shape, at).text, output_name(trial, i),
-                    element_get_real(a->desc.dtype, a->data, at), element_get_real(a->desc.dtype, b->data, at));
+            convict(fault, "element %s of output %s is %.9g, but %.9g %s", position_text(&a->desc.shape, at).text,
+                    output_name(trial, i), element_get_real(a->desc.dtype, a->data, at),
+                    element_get_real(a->desc.dtype, b->data, at), usually);
     }
 }
 
@@ -166,27 +168,37 @@ static GEStatus compare_with_reference(Trial *trial, const Outcome *outcome) {
     return GE_SUCCESS;
 }
 
-static GEStatus run_trial(Trial *trial, Outcome *many, Outcome *one) {
+/* Once a case has run on one core, a failure is a fault. */
+static GEStatus run_again(Trial *trial, bool is_guarded, Outcome *outcome) {
+    GEStatus status = run_graph(trial, trial->test, is_guarded, outcome);
+    if (status && status != GE_MEMALLOC_FAILED)
+        convict(is_guarded ? GE_FAULT_CORE_COUNT : GE_FAULT_ORDER, "it works on one core, but fails on more: %s",
+                GEGetErrorMsg());
+    return status;
+}
+
+static GEStatus run_trial(Trial *trial, Outcome *one, Outcome *many, Outcome *parallel) {
     Case alone = *trial->test;
     alone.extra_cores = 0;
     TRY(build_graph(trial));
-    GEStatus status = run_graph(trial, &alone, one);
-    if (!status && trial->subject->check.reference) TRY(compare_with_reference(trial, one));
-    if (status || !trial->test->extra_cores) return status;
-    status = run_graph(trial, trial->test, many);
-    if (status == GE_MEMALLOC_FAILED) return status;
-    if (status) convict(GE_FAULT_CORE_COUNT, "it works on one core, but fails on more: %s", GEGetErrorMsg());
-    if (trial->subject->check.reference) TRY(compare_with_reference(trial, many));
-    if (!(trial->subject->info->def->flags & GE_OP_EFFECT)) compare_core_counts(trial, many, one);
+    TRY(run_graph(trial, &alone, true, one));
+    if (trial->subject->check.reference) TRY(compare_with_reference(trial, one));
+    if (!trial->test->extra_cores) return GE_SUCCESS;
+    TRY(run_again(trial, true, many));
+    compare_runs(trial, many, one, GE_FAULT_CORE_COUNT, "on one core: no result may depend on their number");
+    if (trial->test->extra_cores >= MOST_REAL_THREADS) return GE_SUCCESS;
+    TRY(run_again(trial, false, parallel));
+    compare_runs(trial, parallel, many, GE_FAULT_ORDER, "when the blocks take turns: they race, as for static memory");
     return GE_SUCCESS;
 }
 
 GEStatus try_case(const Subject *subject, const Case *test) {
     Trial trial = {subject, test};
-    Outcome many = {0}, one = {0};
+    Outcome one = {0}, many = {0}, parallel = {0};
     guard_verdict()->test = *test;
     alarm(subject->check.seconds);
-    GEStatus status = run_trial(&trial, &many, &one);
+    GEStatus status = run_trial(&trial, &one, &many, &parallel);
+    free_outcome(&trial, &parallel);
     free_outcome(&trial, &many);
     free_outcome(&trial, &one);
     for (size_t i = 0; i < trial.input_count; i++) GETensorDestroy(trial.inputs[i]);
