@@ -34,7 +34,14 @@
 #endif
 
 #define LANES (VECTOR_BYTES / 4)
+
+/* Given a count, Clang unrolls an inline function partly before it knows the bounds, and the arrays stay in memory. */
+#ifdef __clang__
+#pragma clang diagnostic ignored "-Wpass-failed"
+#define UNROLL _Pragma("clang loop unroll(full)")
+#else
 #define UNROLL _Pragma("GCC unroll 32")
+#endif
 
 typedef float Floats __attribute__((vector_size(VECTOR_BYTES)));
 typedef int32_t Ints __attribute__((vector_size(VECTOR_BYTES))); /* a comparison gives 0 or -1 in each lane */

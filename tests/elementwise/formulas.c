@@ -231,6 +231,7 @@ static void mixed_dtypes(void **state) {
                 {"Mul", {FED(GE_DT_INT8, 40), FED(GE_DT_UINT8, 40)}, PLAIN(mul, GE_DT_INT16)},
                 {"Add", {FED(GE_DT_BOOL, 40), FED(GE_DT_INT32, 40)}, PLAIN(add, GE_DT_INT32)},
                 {"Add", {FED(GE_DT_BOOL, 40), FED(GE_DT_BOOL, 40)}, PLAIN(either, GE_DT_BOOL)},
+                {"LogicalAnd", {FED(GE_DT_BOOL, 9, 40), FED(GE_DT_FLOAT, 40)}, PLAIN(both, GE_DT_BOOL)},
                 {"RealDiv", {FED(GE_DT_BOOL, 40), FED(GE_DT_BOOL, 40)}, PLAIN(quotient, GE_DT_FLOAT)},
                 {"ThresholdGradV2D",
                  {FED(GE_DT_FLOAT16, 5, 8), FED(GE_DT_FLOAT, 8)},

@@ -41,7 +41,7 @@ EACH_DTYPE(CASTS_TO)
 #define TABLE(...)                                                                                                     \
     (const ElementLoop[GE_DT_UNDEFINED]) { __VA_ARGS__ }
 
-const CastKernels KERNEL_TABLE(cast_kernels) = {{
+const LoopTable KERNEL_TABLE(cast_loops) = {{
     [GE_DT_FLOAT] = TABLE(EACH_DTYPE(FROM_F32)),
     [GE_DT_DOUBLE] = TABLE(EACH_DTYPE(FROM_F64)),
     [GE_DT_INT32] = TABLE(EACH_DTYPE(FROM_I32)),

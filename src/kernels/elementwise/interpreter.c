@@ -126,6 +126,7 @@ DEFINE_RUNNER(run_ragged, 1, end - start)
 
 static const Instruction *run(const Instruction *program, const Operand *operands, size_t start, size_t end) {
     static const Runner runners[] = {run_eight, run_four, run_two, run_one};
+    if ((end - start) % (STRIP_VECTORS * LANES) == 0) return run_eight(program, operands, start, end);
     UNROLL
     for (size_t i = 0; i < COUNT_OF(runners); i++) {
         size_t strip = (size_t)STRIP_VECTORS * LANES >> i, count = (end - start) / strip * strip;

@@ -4,6 +4,8 @@
 #include "kernels/elementwise/machine.h"
 #include "kernels/simd.h"
 
+typedef const ElementLoop Loops[ELEMENT_OPCODE_COUNT];
+
 /* A result lies exactly on an operand or clear of it, so the iterations are independent. */
 #ifdef __clang__
 #define INDEPENDENT

@@ -134,7 +134,7 @@ UNARY_LOOP(abs_u64, uint64_t, uint64_t, a)
 CHECKED_LOOP(div_u64, uint64_t, uint64_t, b ? a / b : 0, b == 0)
 CHECKED_LOOP(mod_u64, uint64_t, uint64_t, b ? a % b : 0, b == 0)
 BINARY_LOOP(pow_u64, uint64_t, uint64_t, power(a, b))
-BINARY_LOOP(and_64, uint64_t, uint64_t, a &b)
+BINARY_LOOP(and_64, uint64_t, uint64_t, (a) & (b))
 BINARY_LOOP(or_64, uint64_t, uint64_t, a | b)
 BINARY_LOOP(xor_64, uint64_t, uint64_t, a ^ b)
 
@@ -168,7 +168,6 @@ COPY_LOOP(8)
 #define SHIFT_ROWS(type) [ELEMENT_SHIFT_LEFT] = shift_left_##type, [ELEMENT_SHIFT_RIGHT] = shift_right_##type
 #define WIDE_ROWS [ELEMENT_AND] = and_64, [ELEMENT_OR] = or_64, [ELEMENT_XOR] = xor_64, [ELEMENT_SELECT] = select_64
 
-typedef const ElementLoop Loops[ELEMENT_OPCODE_COUNT];
 static Loops f32_loops = {
     [ELEMENT_POW] = pow_f32, [ELEMENT_MOD] = mod_f32, EACH_FUNCTION(F32_ROW) EACH_ROUNDING(F32_ROW)};
 static Loops f64_loops = {ARITHMETIC_ROWS(f64), WIDE_ROWS, [ELEMENT_SQRT] = sqrt_f64, [ELEMENT_SIGMOID] = sigmoid_f64,
@@ -177,7 +176,7 @@ static Loops i32_loops = {ARITHMETIC_ROWS(i32), SHIFT_ROWS(i32)};
 static Loops i64_loops = {ARITHMETIC_ROWS(i64), SHIFT_ROWS(i64), WIDE_ROWS};
 static Loops u64_loops = {ARITHMETIC_ROWS(u64), SHIFT_ROWS(u64), WIDE_ROWS};
 
-const LoopKernels KERNEL_TABLE(loop_kernels) = {
+const LoopTable KERNEL_TABLE(wide_loops) = {
     {[GE_DT_FLOAT] = f32_loops,
      [GE_DT_DOUBLE] = f64_loops,
      [GE_DT_INT32] = i32_loops,

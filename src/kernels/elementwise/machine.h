@@ -83,13 +83,10 @@ DECLARE_KERNELS(MachineKernels, machine_kernels)
 typedef struct {
     const ElementLoop *by_dtype[GE_DT_MAX];
     ElementLoop copy_by_size[9];
-} LoopKernels;
-DECLARE_KERNELS(LoopKernels, loop_kernels)
-
-typedef struct {
-    const ElementLoop *by_dtype[GE_DT_MAX];
-} CastKernels;
-DECLARE_KERNELS(CastKernels, cast_kernels)
+} LoopTable;
+DECLARE_KERNELS(LoopTable, wide_loops)
+DECLARE_KERNELS(LoopTable, narrow_loops)
+DECLARE_KERNELS(LoopTable, cast_loops)
 
 /* How a smaller input lies under the flat index of the result: levels, innermost first, that alternate between
  * running through the input and repeating it (stride 0). */

@@ -1,1 +1,1 @@
-kernel_sources += files('broadcast.c', 'casts.c', 'interpreter.c', 'loops.c')
+kernel_sources += files('broadcast.c', 'casts.c', 'interpreter.c', 'loops.c', 'narrow.c')

@@ -1,4 +1,5 @@
-/* The operations of the elementwise engine. Operands have one dtype: float32, double, int32, int64 or uint64. */
+/* The operations of the elementwise engine. Operands have one dtype: float32, double, int32, int64 or uint64;
+ * the commonest operations take bool and the narrow integers too. */
 #pragma once
 
 typedef enum {

@@ -49,9 +49,11 @@ static bool works_on_accumulator(int opcode, GEDataType dtype) {
 }
 
 static ElementLoop find_loop(GEIsa isa, int opcode, GEDataType dtype, GEDataType result) {
-    if (opcode == ELEMENT_COPY) return loop_kernels(isa)->copy_by_size[dtype_size(dtype)];
-    const ElementLoop *row =
-        opcode == ELEMENT_CAST ? cast_kernels(isa)->by_dtype[dtype] : loop_kernels(isa)->by_dtype[dtype];
+    if (opcode == ELEMENT_COPY) return wide_loops(isa)->copy_by_size[dtype_size(dtype)];
+    const LoopTable *table = opcode == ELEMENT_CAST  ? cast_loops(isa)
+                             : dtype_size(dtype) < 4 ? narrow_loops(isa)
+                                                     : wide_loops(isa);
+    const ElementLoop *row = table->by_dtype[dtype];
     return row ? row[opcode == ELEMENT_CAST ? (int)result : opcode] : NULL;
 }
 
@@ -185,7 +187,7 @@ static void emit_on_accumulator(Assembler *assembler, const Member *member, uint
 
 /* A rough cost, which only decides how many blocks the work is worth. */
 static double cycles_per_vector(const Node *node) {
-    double width = (double)MAX(dtype_size(operand_dtype(node)), 4) / 4;
+    double width = (double)MAX(dtype_size(operand_dtype(node)), dtype_size(node->outputs->dtype)) / 4;
     if (is_on_accumulator(node)) return MAX(accumulator_forms[node->opcode].cycles, 1);
     bool is_function = node->opcode >= ELEMENT_SQRT && node->opcode <= ELEMENT_ATANH;
     return width * (is_function || (node->opcode >= ELEMENT_DIV && node->opcode <= ELEMENT_POW) ? 20 : 2);
@@ -239,8 +241,10 @@ GEStatus assemble(GEContext *context, const Group *group, Engine *engine) {
         engine->uses_accumulator |= is_on_accumulator(group->members[i].node);
     if (engine->uses_accumulator) emit_prefetches(&assembler, &ir->platform);
 
-    double cycles = 2.0 * node->output_count;
-    for (size_t i = 0; i < node->input_count; i++) cycles += node->inputs[i]->elements > 1 ? 2 : 0;
+    double cycles = 0;
+    for (size_t i = 0; i < node->output_count; i++) cycles += (double)dtype_size(node->outputs[i].dtype) / 2;
+    for (size_t i = 0; i < node->input_count; i++)
+        cycles += node->inputs[i]->elements > 1 ? (double)dtype_size(node->inputs[i]->dtype) / 2 : 0;
     for (uint32_t i = 0; i < group->member_count; i++) {
         const Member *member = &group->members[i];
         if (is_on_accumulator(member->node))

@@ -103,15 +103,20 @@ GEValue *add_conversion(GEContext *context, GEValue *x, GEDataType dtype) {
     return !x || x->dtype == dtype ? x : add_in_any_layout(context, ELEMENT_CAST, &x, 1, dtype, x->shape);
 }
 
-GEValue *add_mask(GEContext *context, GEValue *x) {
+GEValue *mask_behind(GEContext *context, GEValue *x) {
     int64_t perm[GE_MAX_RANK];
-    GEValue *inner = x && x->dtype == GE_DT_BOOL ? permutation_source(x, perm) : NULL;
+    if (!x || x->dtype != GE_DT_BOOL) return NULL;
+    GEValue *inner = permutation_source(x, perm);
     const Node *cast = produced_by_element(inner ? inner : x, ELEMENT_CAST);
-    if (cast && cast->inputs[0]->is_mask && x->dtype == GE_DT_BOOL) {
-        GEValue *mask = inner ? add_permute(context, cast->inputs[0], perm) : cast->inputs[0];
-        if (mask) mask->is_mask = true;
-        return mask;
-    }
+    if (!cast || !cast->inputs[0]->is_mask) return NULL;
+    GEValue *mask = inner ? add_permute(context, cast->inputs[0], perm) : cast->inputs[0];
+    if (mask) mask->is_mask = true;
+    return mask;
+}
+
+GEValue *add_mask(GEContext *context, GEValue *x) {
+    GEValue *mask = mask_behind(context, x);
+    if (mask) return mask;
     x = add_conversion(context, x, compute_dtype(GEValueGetDataType(x)));
     return ELEMENT(context, NOT_EQUAL, x, add_scalar_like(context, x, 0));
 }

@@ -27,3 +27,6 @@ GEValue *add_conversion(GEContext *context, GEValue *x, GEDataType dtype);
 
 /* A mask that is set where x, of any dtype, is not zero. A mask converts to bool like any int32. */
 GEValue *add_mask(GEContext *context, GEValue *x);
+
+/* The mask that a bool was converted from, or NULL. */
+GEValue *mask_behind(GEContext *context, GEValue *x);

@@ -8,6 +8,7 @@ enum { LONGEST_CHUNK = 2048, WIDEST_ELEMENT = 8 };
 /* Where a broadcast input is during a run, and what its buffer holds. */
 typedef struct {
     size_t row, column, count, repeats_until;
+    size_t plane_start, plane_end, plane_offset; /* the rows of one plane, and the input's element under the first */
 } Cursor;
 
 /* ---- Tiling ---- */
@@ -44,7 +45,8 @@ static void describe_pattern(const GEValue *value, const GEShape *shape, size_t 
 /* A row is read in place if the machine gets whole strips of it, or so many that the ragged end does not matter. */
 static int choose_mode(const Engine *engine, const Pattern *pattern) {
     size_t length = pattern->dims[0];
-    if (length >= 8 * engine->strip || (length >= 2 * engine->strip && length % (engine->strip / 2) == 0))
+    bool is_long = engine->uses_accumulator ? length >= 6 * engine->strip : length >= engine->strip / 2;
+    if (is_long || (length >= 2 * engine->strip && length % (engine->strip / 2) == 0))
         return pattern->strides[0] ? READ_ROW : READ_ROW_SCALAR;
     return READ_BUFFERED;
 }
@@ -125,9 +127,9 @@ static bool may_overwrite(const Node *node, size_t output, size_t position) {
 
 /* ---- Running ---- */
 
-/* The input's element under the start of the row, or of the plane, that has this number. */
-static size_t outer_offset(const Pattern *pattern, size_t level, size_t number) {
-    size_t offset = 0;
+/* The input's element under the start of a plane, which is the two innermost levels. */
+static size_t outer_offset(const Pattern *pattern, size_t number) {
+    size_t offset = 0, level = 2;
     for (; level + 1 < pattern->rank; number /= pattern->dims[level++])
         offset += number % pattern->dims[level] * pattern->strides[level];
     return level < pattern->rank ? offset + number * pattern->strides[level] : 0;
@@ -145,7 +147,13 @@ static size_t point_at_chunk(const GEContext *context, const Engine *engine, con
         column = position - cursor->row * length;
     }
     if (each->mode != READ_BUFFERED || (pattern->strides[0] && count <= length - column)) {
-        size_t offset = outer_offset(pattern, 1, cursor->row);
+        if (cursor->row >= cursor->plane_end) {
+            size_t plane = cursor->row / pattern->dims[1];
+            cursor->plane_start = plane * pattern->dims[1];
+            cursor->plane_end = cursor->plane_start + pattern->dims[1];
+            cursor->plane_offset = outer_offset(pattern, plane);
+        }
+        size_t offset = cursor->plane_offset + (cursor->row - cursor->plane_start) * pattern->strides[1];
         count = MIN(count, length - column);
         if (!pattern->strides[0])
             engine->broadcaster->splat(buffer, input + offset * size, size, MIN(engine->strip, count));

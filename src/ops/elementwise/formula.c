@@ -1,5 +1,7 @@
 #include "ops/elementwise/formula.h"
 
+#include "ops/elementwise/engine.h"
+
 GEStatus promote_inputs(const GEContext *context, size_t first, GEDataType *out_dtype) {
     GEDataType dtype = GE_DT_BOOL;
     REQUIRE(context, first < context->node->input_count, "expected at least one input");
@@ -40,4 +42,11 @@ static GEValue *opcode_formula(GEContext *context, GEValue *const *x) {
     return add_element(context, (ElementOpcode)variant_of(context), x, context->node->input_count);
 }
 
-GEStatus expand_opcode(GEContext *context) { return expand_formula(context, opcode_formula); }
+GEStatus expand_opcode(GEContext *context) {
+    const Node *node = context->node;
+    GEDataType dtype = node->inputs[0]->dtype;
+    bool needs_no_casts = node->inputs[node->input_count - 1]->dtype == dtype &&
+                          engine_supports((ElementOpcode)variant_of(context), dtype);
+    return needs_no_casts ? GEContextSetOutput(context, 0, opcode_formula(context, node->inputs))
+                          : expand_formula(context, opcode_formula);
+}

@@ -13,12 +13,18 @@ FORMULA(compare_with_infinity) {
                        GE_VALUES(OP(ABS, value), add_scalar_like(context, value, INFINITY)));
 }
 
-/* With one input, the other is all true, so XOR is "not". */
+/* With one input, the other is all true, so XOR is "not". Stored bools are combined as they are, and the results of
+ * comparisons as masks. */
 static GEStatus expand_logical(GEContext *context) {
-    GEValue *a = add_mask(context, input(context, 0));
-    GEValue *b =
-        input(context, 1) ? add_mask(context, input(context, 1)) : GEContextAddScalar(context, GE_DT_INT32, -1);
-    if (b) b->is_mask = true;
+    GEValue *a = input(context, 0), *b = input(context, 1);
+    if (a->dtype == GE_DT_BOOL && (!b || b->dtype == GE_DT_BOOL) && !mask_behind(context, a) &&
+        !mask_behind(context, b)) {
+        b = b ? b : GEContextAddScalar(context, GE_DT_BOOL, 1);
+    } else {
+        a = add_mask(context, a);
+        b = b ? add_mask(context, b) : GEContextAddScalar(context, GE_DT_INT32, -1);
+        if (b) b->is_mask = true;
+    }
     return GEContextSetOutput(context, 0, add_element(context, (ElementOpcode)variant_of(context), GE_VALUES(a, b)));
 }
 
