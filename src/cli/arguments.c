@@ -1,12 +1,14 @@
 /* The flags, their parsing and their help. */
 #include "command.h"
 
+#include <errno.h>
 #include <getopt.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-#define COMMON_FLAGS (TAKES(OPTION) | TAKES(HELP) | TAKES(VERSION))
+#define COMMON_FLAGS (TAKES(PLUGIN) | TAKES(OPTION) | TAKES(HELP) | TAKES(VERSION))
 
 static const struct {
     const char *name, *value, *help;
@@ -17,8 +19,16 @@ static const struct {
     [FLAG_RTOL] = {"rtol", "R", "relative tolerance of --expect (default 1e-3)"},
     [FLAG_ATOL] = {"atol", "A", "absolute tolerance of --expect (default 1e-5)"},
     [FLAG_SECONDS] = {"seconds", "S", "how long to keep running (default 2)"},
+    [FLAG_PROFILE] = {"profile", NULL, "also print the time, GFLOP/s and GB/s of each step"},
+    [FLAG_TRACE] = {"trace", "FILE", "write a Chrome trace, with a lane for each thread"},
+    [FLAG_PLAN] = {"plan", NULL, "list the steps, with their nodes, tiling keys, blocks and arena offsets"},
+    [FLAG_DOT] = {"dot", "before|after", "write the graph for Graphviz, before or after optimisation"},
+    [FLAG_EXAMPLES] = {"examples", "CALLS", "valid calls to vary, such as '[n,c], int32[k] in 0..n; axis=0'"},
+    [FLAG_CASES] = {"cases", "N", "how many cases to run (default 400)"},
+    [FLAG_SEED] = {"seed", "N", "choose other cases"},
     [FLAG_MARKDOWN] = {"markdown", NULL, "write the operator reference as Markdown"},
     [FLAG_THREADS] = {"threads", "N", "the number of threads (default: the CPUs that the process may use)"},
+    [FLAG_PLUGIN] = {"plugin", "LIB", "load operators from a shared library, or from a folder of them"},
     [FLAG_OPTION] = {"option", "KEY=VALUE", "set an engine option, such as ge.inputShape=x:1,8; may be repeated"},
     [FLAG_HELP] = {"help", NULL, "show this help"},
     [FLAG_VERSION] = {"version", NULL, "show the version"},
@@ -41,15 +51,21 @@ static void read_flags(int argc, char **argv, Arguments *arguments) {
 
 static GEOption *collect_options(const Arguments *arguments) {
     Words given = arguments->flags[FLAG_OPTION];
-    GEOption *options = allocate(given.count + 2, sizeof *options);
+    GEOption *options = allocate(given.count + 4, sizeof *options);
     for (size_t i = 0; i < given.count; i++) {
         char *equals = strchr(given.items[i], '=');
         if (!equals) refuse("--option takes KEY=VALUE, got '%s'", given.items[i]);
         *equals = '\0';
         options[i] = (GEOption){given.items[i], equals + 1};
     }
-    const char *threads = flag_text(arguments, FLAG_THREADS);
-    if (threads) options[given.count] = (GEOption){"minige.threads", threads};
+    GEOption *next = options + given.count;
+    const char *threads = flag_text(arguments, FLAG_THREADS), *plugin = flag_text(arguments, FLAG_PLUGIN);
+    if (threads) *next++ = (GEOption){"minige.threads", threads};
+    if (arguments->flags[FLAG_PLUGIN].count > 1) refuse("--plugin can be given once; a folder may hold several");
+    if (plugin && access(plugin, R_OK) != 0) refuse("cannot load the plugin '%s': %s", plugin, strerror(errno));
+    if (plugin) *next++ = (GEOption){"ge.opsProtoLibPath", plugin};
+    if (arguments->flags[FLAG_PROFILE].count || arguments->flags[FLAG_TRACE].count)
+        *next = (GEOption){"ge.exec.profilingMode", "1"};
     return options;
 }
 

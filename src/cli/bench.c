@@ -1,8 +1,10 @@
 /* minige bench */
 #include "command.h"
 
+#include <errno.h>
+#include <math.h>
 #include <stdlib.h>
-#include <sys/resource.h>
+#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -17,31 +19,6 @@ static double now(void) {
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
     return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
-
-/* Unknown dims are 1. Floats are seeded random numbers; integers are 1, which suits indices, masks and sizes best. */
-static GETensor *make_up_input(const GEGraphPort *port) {
-    GETensorDesc desc = port->desc;
-    if (desc.shape.rank < 0 || desc.dtype == GE_DT_UNDEFINED)
-        refuse("input '%s' declares no shape or type to make it up from; give it with --input", port->name);
-    for (int axis = 0; axis < desc.shape.rank; axis++)
-        if (desc.shape.dims[axis] < 0) desc.shape.dims[axis] = 1;
-    GETensor *tensor = checked(GETensorCreate(&desc, NULL, 0));
-    void *data = GETensorGetData(tensor);
-    size_t size = (size_t)GEGetSizeByDataType(desc.dtype), count = GETensorGetSize(tensor) / size;
-    unsigned short seed[3] = {1};
-    for (size_t i = 0; i < count; i++) {
-        double real = erand48(seed);
-        switch (desc.dtype) {
-        case GE_DT_FLOAT: ((float *)data)[i] = (float)real; break;
-        case GE_DT_DOUBLE: ((double *)data)[i] = real; break;
-        /* From the bits of 0.5 to those of 1. */
-        case GE_DT_FLOAT16: ((uint16_t *)data)[i] = (uint16_t)(0x3800 + real * 0x400); break;
-        case GE_DT_BF16: ((uint16_t *)data)[i] = (uint16_t)(0x3F00 + real * 0x80); break;
-        default: ((uint8_t *)data)[i * size] = 1;
-        }
-    }
-    return tensor;
 }
 
 static void add_sample(Timings *timings, double seconds) {
@@ -99,15 +76,29 @@ static void print_timings(Timings *timings) {
     printf(" (%zu runs)\n", timings->run_count);
 }
 
+/* getrusage would count the parent's peak too. */
+static double peak_bytes(void) {
+    FILE *status = fopen("/proc/self/status", "r");
+    double bytes = NAN;
+    for (char line[256]; status && fgets(line, sizeof line, status);)
+        if (!strncmp(line, "VmHWM:", strlen("VmHWM:"))) bytes = 1024 * strtod(line + strlen("VmHWM:"), NULL);
+    if (status) fclose(status);
+    return bytes;
+}
+
 static void print_footprint(const Model *model) {
     const double megabyte = 1 << 20;
     GECompiledGraphSummary summary;
-    struct rusage usage;
     check(GESessionGetCompiledGraphSummary(model->session, GRAPH_ID, &summary));
-    getrusage(RUSAGE_SELF, &usage);
-    printf("memory:       peak %.1f MB, weights %.1f MB, working %.1f MB\n", (double)usage.ru_maxrss * 1024 / megabyte,
+    printf("memory:       peak %.1f MB, weights %.1f MB, working %.1f MB\n", peak_bytes() / megabyte,
            (double)summary.const_memory_size / megabyte, (double)summary.feature_memory_size / megabyte);
     printf("plan:         steps %zu, threads %zu, %s\n", summary.step_count, summary.threads, summary.isa);
+}
+
+static FILE *open_trace(const char *path) {
+    FILE *trace = path ? fopen(path, "w") : NULL;
+    if (path && !trace) refuse("cannot write '%s': %s", path, strerror(errno));
+    return trace;
 }
 
 static int bench(const Arguments *arguments) {
@@ -129,13 +120,19 @@ static int bench(const Arguments *arguments) {
     print_time(", compile and run", first_run);
     puts(")");
 
+    bool shows_profile = arguments->flags[FLAG_PROFILE].count;
+    FILE *trace = open_trace(flag_text(arguments, FLAG_TRACE));
+    if (shows_profile || trace) check(GESessionResetProfile(model.session, GRAPH_ID));
     Timings timings = time_runs(&model, seconds);
     print_timings(&timings);
     print_footprint(&model);
+    if (shows_profile) putchar('\n'), check(GESessionPrintReport(model.session, GRAPH_ID, GE_REPORT_PROFILE, stdout));
+    if (trace) check(GESessionPrintReport(model.session, GRAPH_ID, GE_REPORT_TRACE, trace));
+    if (trace && fclose(trace)) refuse("cannot write the trace: %s", strerror(errno));
     free(timings.samples);
     model_close(&model);
     return EXIT_SUCCESS;
 }
 
 const Command bench_command = {"bench", "Time a model: the first result, percentiles of a run, and memory.", "MODEL",
-                               TAKES(INPUT) | TAKES(SECONDS) | TAKES(THREADS), bench};
+                               TAKES(INPUT) | TAKES(SECONDS) | TAKES(PROFILE) | TAKES(TRACE) | TAKES(THREADS), bench};

@@ -15,8 +15,16 @@ typedef enum {
     FLAG_RTOL,
     FLAG_ATOL,
     FLAG_SECONDS,
+    FLAG_PROFILE,
+    FLAG_TRACE,
+    FLAG_PLAN,
+    FLAG_DOT,
+    FLAG_EXAMPLES,
+    FLAG_CASES,
+    FLAG_SEED,
     FLAG_MARKDOWN,
     FLAG_THREADS,
+    FLAG_PLUGIN,
     FLAG_OPTION,
     FLAG_HELP,
     FLAG_VERSION,
@@ -32,7 +40,7 @@ typedef struct {
 typedef struct {
     const char *operand;     /* NULL if there is none */
     Words flags[FLAG_COUNT]; /* the value of each use */
-    GEOption *options;       /* from --option and --threads */
+    GEOption *options;       /* from --option, and the flags that stand for one */
 } Arguments;
 
 typedef struct {
@@ -42,7 +50,7 @@ typedef struct {
     int (*run)(const Arguments *arguments);
 } Command;
 
-extern const Command run_command, bench_command, ops_command;
+extern const Command run_command, bench_command, inspect_command, ops_command, check_op_command;
 
 /* ---- arguments.c ---- */
 
@@ -91,6 +99,9 @@ void model_close(Model *model);
 /* Loads files given as [NAME=]FILE into the slots of `tensors`; those without a name fill the gaps in order. `kind`
  * is "input" or "output". */
 void load_tensors(Words files, const char *kind, const GEGraphPort *ports, size_t port_count, GETensor **tensors);
+
+/* Unknown dims are 1. Floats are seeded random numbers; integers are 1, which suits indices, masks and sizes best. */
+GETensor *make_up_input(const GEGraphPort *port);
 
 /* "input 0 'x': float32 [2,3]", without a newline. */
 void print_port(const char *kind, size_t index, const char *name, const GETensorDesc *desc);

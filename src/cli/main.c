@@ -4,7 +4,8 @@
 #include <errno.h>
 #include <string.h>
 
-static const Command *const commands[] = {&run_command, &bench_command, &ops_command, NULL};
+static const Command *const commands[] = {&run_command, &bench_command,    &inspect_command,
+                                          &ops_command, &check_op_command, NULL};
 
 static int dispatch(const Command *command, const Arguments *arguments) {
     if (arguments->flags[FLAG_VERSION].count) return printf("minige %s\n", GEGetVersion()), 0;

@@ -1,4 +1,5 @@
-command = executable('minige', 'arguments.c', 'bench.c', 'main.c', 'model.c', 'ops.c', 'report.c', 'run.c',
+command = executable('minige',
+  'arguments.c', 'bench.c', 'check_op.c', 'inspect.c', 'main.c', 'model.c', 'ops.c', 'report.c', 'run.c',
   dependencies: [minige, libm],
   install: true,
   # Finds the library wherever the installed tree is moved.

@@ -99,6 +99,30 @@ void load_tensors(Words files, const char *kind, const GEGraphPort *ports, size_
     }
 }
 
+GETensor *make_up_input(const GEGraphPort *port) {
+    GETensorDesc desc = port->desc;
+    if (desc.shape.rank < 0 || desc.dtype == GE_DT_UNDEFINED)
+        refuse("input '%s' declares no shape or type to make it up from; give it with --input", port->name);
+    for (int axis = 0; axis < desc.shape.rank; axis++)
+        if (desc.shape.dims[axis] < 0) desc.shape.dims[axis] = 1;
+    GETensor *tensor = checked(GETensorCreate(&desc, NULL, 0));
+    void *data = GETensorGetData(tensor);
+    size_t size = (size_t)GEGetSizeByDataType(desc.dtype), count = GETensorGetSize(tensor) / size;
+    unsigned short seed[3] = {1};
+    for (size_t i = 0; i < count; i++) {
+        double real = erand48(seed);
+        switch (desc.dtype) {
+        case GE_DT_FLOAT: ((float *)data)[i] = (float)real; break;
+        case GE_DT_DOUBLE: ((double *)data)[i] = real; break;
+        /* From the bits of 0.5 to those of 1. */
+        case GE_DT_FLOAT16: ((uint16_t *)data)[i] = (uint16_t)(0x3800 + real * 0x400); break;
+        case GE_DT_BF16: ((uint16_t *)data)[i] = (uint16_t)(0x3F00 + real * 0x80); break;
+        default: ((uint8_t *)data)[i * size] = 1;
+        }
+    }
+    return tensor;
+}
+
 void print_port(const char *kind, size_t index, const char *name, const GETensorDesc *desc) {
     printf("%s %zu '", kind, index);
     print_text(name, stdout);
