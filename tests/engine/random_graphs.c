@@ -82,6 +82,15 @@ static GEOperator *convolve(const Value *x, const Value *y) {
                 GE_INTS("pads", pad, pad, pad, pad), GE_INT("group", groups));
 }
 
+/* Its filter is known only to the run, now and then. */
+static GEOperator *convolve_transposed(const Value *x, const Value *y) {
+    if (x->shape.rank != 4 || x->shape.dims[1] > 100) return NULL;
+    int64_t channels = x->shape.dims[1], size = any(1, 3), stride = any(1, 2);
+    GEOperator *filter = weight(GE_SHAPE(channels, any(1, 20), size, size), 1 / sqrt((double)(channels * size)));
+    if (!any(0, 2)) filter = OP("Mul", filter, OP("ReduceMax", values[0].op, INTEGERS(0, 1, 2, 3)));
+    return NODE("OnnxConvTranspose", OF(x->op, filter), GE_INTS("strides", stride, stride));
+}
+
 static GEOperator *pool(const Value *x, const Value *y) {
     int64_t stride = any(1, 2);
     return NODE(ONE_OF("MaxPoolV3", "AvgPoolV2"), OF(x->op), GE_INTS("ksize", 1, 1, 3, 3),
@@ -111,6 +120,21 @@ static GEOperator *normalise(const Value *x, const Value *y) {
     GEOperator *gamma = weight(GE_SHAPE(last_dim(x)), 1), *beta = weight(GE_SHAPE(last_dim(x)), 1);
     return NODE("LayerNormV3", OF(x->op, gamma, beta), GE_INT("begin_norm_axis", -1), GE_INT("begin_params_axis", -1),
                 GE_FLOAT("epsilon", 0.1f));
+}
+
+static GEOperator *normalise_channels(const Value *x, const Value *y) {
+    if (x->shape.rank < 3) return NULL;
+    GEOperator *scale = weight(GE_SHAPE(x->shape.dims[1]), 1), *shift = weight(GE_SHAPE(x->shape.dims[1]), 1);
+    if (!any(0, 2)) return NODE("OnnxInstanceNormalization", OF(x->op, scale, shift), GE_FLOAT("epsilon", 0.1f));
+    return NODE("OnnxBatchNormalization", OF(x->op, scale, shift, shift, OP("Abs", scale)), GE_FLOAT("epsilon", 0.5f));
+}
+
+/* A layer or RMS norm, as exporters spell it out. */
+static GEOperator *normalise_by_parts(const Value *x, const Value *y) {
+    GEOperator *axes = INTEGERS(any(0, 2) ? -1 : any_axis(x)), *centred = x->op;
+    if (any(0, 2)) centred = OP("Sub", x->op, NODE("ReduceMean", OF(x->op, axes), GE_BOOL("keep_dims", true)));
+    GEOperator *variance = NODE("ReduceMean", OF(OP("OnnxPow", centred, NUMBER(2)), axes), GE_BOOL("keep_dims", true));
+    return OP("RealDiv", centred, OP("Sqrt", OP("Add", variance, NUMBER(0.1f))));
 }
 
 static GEOperator *reduce(const Value *x, const Value *y) {
@@ -150,11 +174,36 @@ static GEOperator *pad(const Value *x, const Value *y) {
     return OP("Pad", x->op, GEGraphAddConst(graph, NULL, &GE_DESC(GE_DT_INT64, x->shape.rank, 2), widths));
 }
 
-static GEOperator *(*const moves[])(const Value *, const Value *) = {
-    activate,       activate,       activate,       combine,        combine,  combine,  combine,
-    select_smaller, scale_or_shift, scale_or_shift, scale_or_shift, convolve, convolve, convolve,
-    convolve,       pool,           resize,         dense,          dense,    attend,   normalise,
-    reduce,         transpose,      reshape,        concatenate,    slice,    pad};
+static GEOperator *(*const moves[])(const Value *, const Value *) = {activate,
+                                                                     activate,
+                                                                     activate,
+                                                                     combine,
+                                                                     combine,
+                                                                     combine,
+                                                                     combine,
+                                                                     select_smaller,
+                                                                     scale_or_shift,
+                                                                     scale_or_shift,
+                                                                     scale_or_shift,
+                                                                     convolve,
+                                                                     convolve,
+                                                                     convolve,
+                                                                     convolve,
+                                                                     pool,
+                                                                     resize,
+                                                                     dense,
+                                                                     dense,
+                                                                     attend,
+                                                                     normalise,
+                                                                     reduce,
+                                                                     transpose,
+                                                                     reshape,
+                                                                     concatenate,
+                                                                     slice,
+                                                                     pad,
+                                                                     convolve_transposed,
+                                                                     normalise_channels,
+                                                                     normalise_by_parts};
 
 /* Keeps the operator's first output as a value if it compiles, and is of a sensible size. */
 static void try_to_keep(GEOperator *op) {

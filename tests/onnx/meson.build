@@ -9,7 +9,6 @@ foreach name, arguments : {
   'files': [],
   'limits': [],
   'operators': [],
-  'random_graphs': [],
   'command': [command],
   'conformance': ['/usr/share/libonnx-testdata/data'],
 }
