@@ -2,6 +2,8 @@
 #include "ops/matmul/product.h"
 #include "ops/movement/copy.h"
 
+#include <string.h>
+
 typedef struct {
     Batches batches;
     Matrix matrix;
@@ -64,6 +66,7 @@ static void pack_panel(GEIsa isa, const PackingTiling *tiling, const float *sour
     for (; chunk.first_depth < depth; chunk.first_depth += chunk.depth, measures += tiling->packed_columns) {
         chunk.depth = MIN(depth - chunk.first_depth, paired_chunk_depth(depth));
         matrix.data = source + chunk.first_depth * matrix.row_stride;
+        memset(measures, 0, gemm_packed_floats(kernels, 1, columns) * sizeof *measures);
         paired_kernels(isa)->measure(&chunk, paired_kernels(isa)->sample(matrix, chunk.depth), measures);
     }
 }
