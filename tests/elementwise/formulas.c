@@ -290,6 +290,20 @@ static void channels_first(void **state) {
                 {"PRelu", {x, FED(GE_DT_FLOAT, 3)}, .reference = per_channel, .user = &sloped});
 }
 
+FORMULA(erf_of_quotient, erfl(a / b))
+
+static void build_erf_of_quotient(const Case *test, GEGraph *graph, GEOperator *const *inputs) {
+    GEOperator *quotient = GEGraphAddNode(graph, "RealDiv", NULL, inputs, 2, NULL);
+    GEGraphAddOutput(graph, GEGraphAddNode(graph, "Erf", NULL, &quotient, 1, NULL), 0, NULL);
+}
+
+static void division_under_erf(void **state) {
+    for (const Real *divisor = REALS(1.5, 0, 1e-42L, -1); *divisor >= 0; divisor++)
+        CHECK_CASES({.inputs = {SPECIAL(GE_DT_FLOAT, 99), CONST_SCALAR(GE_DT_FLOAT, *divisor)},
+                     .build = build_erf_of_quotient,
+                     PLAIN(erf_of_quotient, GE_DT_FLOAT)});
+}
+
 static void bad_input(void **state) {
     CaseInput x = FED(GE_DT_FLOAT, 2, 3), zeros = {GE_DESC(GE_DT_INT32, 2), .values = REALS(1, 0)};
     CHECK_CASES(
@@ -312,9 +326,11 @@ static void bad_input(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(arithmetic),   cmocka_unit_test(functions), cmocka_unit_test(activations),
-        cmocka_unit_test(logic),        cmocka_unit_test(selection), cmocka_unit_test(casts),
-        cmocka_unit_test(mixed_dtypes), cmocka_unit_test(edges),     cmocka_unit_test(channels_first),
+        cmocka_unit_test(arithmetic),     cmocka_unit_test(functions),
+        cmocka_unit_test(activations),    cmocka_unit_test(logic),
+        cmocka_unit_test(selection),      cmocka_unit_test(casts),
+        cmocka_unit_test(mixed_dtypes),   cmocka_unit_test(edges),
+        cmocka_unit_test(channels_first), cmocka_unit_test(division_under_erf),
         cmocka_unit_test(bad_input),
     };
     return cmocka_run_group_tests(tests, start_engine, stop_engine);

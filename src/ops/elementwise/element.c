@@ -89,11 +89,27 @@ static GEStatus check_element(GEContext *context, ElementOpcode opcode, GEValue 
     return GE_SUCCESS;
 }
 
+/* Exports write GELU with erf(x / sqrt(2)). Under a smooth function a product serves as well, and frees the divider. */
+static GEValue *without_division(GEContext *context, GEValue *x) {
+    int64_t perm[GE_MAX_RANK];
+    double divisor;
+    GEValue *inner = permutation_source(x, perm);
+    const Node *quotient = produced_by_element(inner ? inner : x, ELEMENT_DIV);
+    if (!quotient || !scalar_constant(context, quotient->inputs[1], &divisor) ||
+        !(divisor > 0x1p-16 && divisor < 0x1p16))
+        return x;
+    GEValue *product = ELEMENT(context, MUL, quotient->inputs[0], add_scalar_like(context, x, 1 / divisor));
+    product = add_reshape(context, product, quotient->outputs->shape);
+    return inner ? add_permute(context, product, perm) : product;
+}
+
 GEValue *add_element(GEContext *context, ElementOpcode opcode, GEValue *const *operands, size_t count) {
     GEShape shape = {0};
     if (ir_record(context->ir, check_element(context, opcode, operands, count, &shape))) return NULL;
     GEDataType dtype = is_comparison(opcode) ? GE_DT_INT32 : operands[count - 1]->dtype;
-    return add_in_any_layout(context, opcode, operands, count, dtype, &shape);
+    GEValue *first =
+        opcode == ELEMENT_ERF && context->ir->options->fusion ? without_division(context, operands[0]) : operands[0];
+    return first ? add_in_any_layout(context, opcode, count == 1 ? &first : operands, count, dtype, &shape) : NULL;
 }
 
 GEValue *add_conversion(GEContext *context, GEValue *x, GEDataType dtype) {
