@@ -136,6 +136,44 @@ static void against_rules(void **state) {
                 {"SoftmaxGrad", {F(2, 3), F(3, 2)}, .error = "[3,2]"}, {"BiasAddGrad", {F()}, .error = "scalar"});
 }
 
+/* ---- The float32 kernel of the max-pooling gradient must agree with double, which rules.c has checked ---- */
+
+static GEOperator *add_unpooled(GEGraph *graph, const Case *test, GEOperator *x, GEDataType dtype) {
+    x = GEGraphAddNode(graph, "Cast", NULL, &x, 1, GE_ATTRS(GE_INT("dst_type", dtype)));
+    GEOperator *y = GEGraphAddNode(graph, "MaxPoolV3", NULL, &x, 1, test->attrs);
+    GEOperator *dx = GEGraphAddNode(graph, "MaxPoolV3Grad", NULL, GE_OPERATORS(x, y, y), test->attrs);
+    return GEGraphAddNode(graph, "Adds", NULL, &dx, 1, GE_ATTRS(GE_FLOAT("value", 1)));
+}
+
+static void build_unpooled(const Case *test, GEGraph *graph, GEOperator *const *inputs) {
+    GEOperator *wide = add_unpooled(graph, test, *inputs, GE_DT_DOUBLE);
+    GEGraphAddOutput(graph, add_difference(graph, add_unpooled(graph, test, *inputs, GE_DT_FLOAT), 0, wide), 0, NULL);
+}
+
+static void zeros(const Case *test, const Array *inputs, Array *outputs) {
+    *outputs = array_new(GE_DT_DOUBLE, inputs->shape);
+}
+
+/* Whole numbers give ties, and exact sums. */
+static void unpooling(void **state) {
+    for (int round = 0; round < 60; round++) {
+        bool is_last = round % 3;
+        int64_t sizes[4] = {1, 1, 1, 1}, strides[4] = {1, 1, 1, 1}, pads[4], channels = random_integer(1, 40);
+        for (int i = 0, axis = 2 - is_last; i < 2; i++, axis++) {
+            sizes[axis] = random_integer(1, 4), strides[axis] = round % 2 ? sizes[axis] : random_integer(1, 4);
+            pads[2 * i] = random_integer(0, sizes[axis] - 1), pads[2 * i + 1] = random_integer(0, sizes[axis] - 1);
+        }
+        int64_t height = random_integer(4, 24), width = random_integer(4, 24);
+        CHECK_CASES(
+            {"MaxPoolV3Grad",
+             {is_last ? FED(GE_DT_INT8, 3, height, width, channels) : FED(GE_DT_INT8, 3, channels, height, width)},
+             GE_ATTRS(GE_INT_LIST("ksize", sizes, 4), GE_INT_LIST("strides", strides, 4), GE_INT_LIST("pads", pads, 4),
+                      GE_STRING("data_format", is_last ? "NHWC" : "NCHW"), GE_BOOL("ceil_mode", round % 5 < 2)),
+             .build = build_unpooled,
+             .reference = zeros});
+    }
+}
+
 /* ---- Optimisers. A step gets one element of each input, in port order, and updates the variables. ---- */
 
 typedef struct {
@@ -249,6 +287,7 @@ static void optimisers(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(elementwise), cmocka_unit_test(losses),
-                                       cmocka_unit_test(against_rules), cmocka_unit_test(optimisers)};
+                                       cmocka_unit_test(against_rules), cmocka_unit_test(unpooling),
+                                       cmocka_unit_test(optimisers)};
     return cmocka_run_group_tests(tests, start_engine, stop_engine);
 }

@@ -210,6 +210,11 @@ static void pooling(void **state) {
         GE_ATTRS(GE_INTS("ksize", 1, 1, 1, 1), GE_INTS("strides", 1, 1, 1, 1), GE_BOOL("global_pooling", true));
     check_each(EACH ("MaxPoolV3", "AvgPoolV2"), (Case){.inputs = {X(2, 2, 5, 6)}, .attrs = padded});
     check_each(EACH ("MaxPoolV3", "AvgPoolV2"), (Case){.inputs = {X(2, 2, 3, 2)}, .attrs = global});
+    for (int64_t divisor = 0; divisor <= 5; divisor += 5)
+        CHECK_GRADIENTS({"AvgPoolV2",
+                         {X(1, 2, 5, 6)},
+                         GE_ATTRS(padded[0], padded[1], padded[2], padded[3], GE_BOOL("exclusive", false),
+                                  GE_INT("divisor_override", divisor))});
 }
 
 int main(void) {
