@@ -1,6 +1,7 @@
 #include "base/error.h"
 #include "compiler/passes.h"
 #include "kernels/elementwise/opcode.h"
+#include "ops/train/collective.h"
 
 /* A step computes an output straight into the caller's tensor. Where no step does, a copy is that step. */
 static GEStatus give_outputs_own_memory(Compilation *compilation) {
@@ -31,6 +32,7 @@ static GEStatus give_outputs_own_memory(Compilation *compilation) {
 
 static GEStatus run_passes(Compilation *compilation, GETensor *const *inputs) {
     TRY(lower_segment(compilation, inputs));
+    if (compilation->program->store->has_collectives) TRY(batch_all_reduces(compilation->ir));
     TRY(find_live_nodes(compilation));
     TRY(apply_rules(compilation));
     TRY(give_outputs_own_memory(compilation));

@@ -4,6 +4,7 @@
 #include "graph/attr.h"
 #include "ir/ir.h"
 #include "ops/aipp/aipp.h"
+#include "ops/train/collective.h"
 
 enum { MOST_VALUES = 1 << 24 };
 
@@ -167,6 +168,7 @@ static GEStatus add_node(Draft *draft, const GEOperator *op, bool is_nested) {
             return INVALID("required attribute %s is not set", attr->value.name);
     for (size_t i = 0; i < op->controls.count; i++)
         draft->nodes[draft->node_of[op->controls.items[i]->index]].is_kept = true;
+    draft->program->store->has_collectives |= op_is_collective(type);
     if (type->role == ROLE_VARIABLE) return add_variable(draft, op, node, is_nested);
     return is_control(type) ? copy_subgraphs(draft, op, node) : GE_SUCCESS;
 }

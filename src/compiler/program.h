@@ -83,7 +83,7 @@ typedef struct {
     Arena arena;
     LIST(GETensor *) tensors;
     LIST(ProgramVariable) variables;
-    bool writes_variables;
+    bool writes_variables, has_collectives;
     uint32_t segment_count, slot_count, argument_count;
     size_t most_bases; /* that any plan can need */
     size_t value_total;

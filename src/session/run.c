@@ -1,6 +1,7 @@
 /* The calls that run or compile a graph. */
 #include "base/error.h"
 #include "base/float_mode.h"
+#include "ops/train/world.h"
 #include "session/observer.h"
 #include "session/session.h"
 
@@ -56,6 +57,7 @@ GEStatus GESessionRunGraph(GESession *session, uint32_t graph_id, GETensor *cons
     TRY(session_enter_graph(session, graph_id, &graph, &frame));
     GEStatus status = check_arguments(graph, inputs, input_count, outputs, output_count);
     if (!status) status = act(session, graph, &frame, run_call, inputs, outputs);
+    if (UNLIKELY(graph->store.has_collectives)) status = world_end_run(status);
     session_leave_graph(session, graph, frame);
     return status;
 }

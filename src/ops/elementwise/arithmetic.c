@@ -1,5 +1,6 @@
 /* Sums, products, quotients and casts. */
 #include "ops/elementwise/formula.h"
+#include "ops/train/gradient.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -146,39 +147,12 @@ FORMULA(eltwise) {
 
 FORMULA(bias_add) {
     const GEShape *shape = x[0]->shape;
-    GEFormat format = GEContextGetInputFormat(context, 0) & 0xFF;
-    const char *name = format == GE_FORMAT_ND ? GEContextGetStr(context, "data_format") : GEFormatName(format);
-    FORMULA_REQUIRE(name[0] == 'N' && strchr(name, 'C'), "expected a format such as NHWC or NCHW, got %s", name);
-    int axis = name[1] == 'C' && shape->rank > 1 ? 1 : shape->rank - 1;
-    FORMULA_REQUIRE(axis >= 0 && x[1]->shape->rank == 1 && x[1]->shape->dims[0] == shape->dims[axis],
-                    "bias must have one value for each channel of %s x %s, got %s", name, SHAPE_TEXT(shape),
+    int axis;
+    if (ir_record(context->ir, find_bias_axis(context, &axis))) return NULL;
+    FORMULA_REQUIRE(x[1]->shape->rank == 1 && x[1]->shape->dims[0] == shape->dims[axis],
+                    "bias must have one value for each channel, on axis %d, of x %s, got %s", axis, SHAPE_TEXT(shape),
                     SHAPE_TEXT(x[1]->shape));
     return OP(ADD, x[0], add_along_axis(context, x[1], axis, shape->rank));
-}
-
-/* ---- The optimiser step of GE's classic programs ---- */
-
-static GEStatus infer_momentum(GEContext *context) {
-    enum { VAR, ACCUM, LR, GRAD, MOMENTUM };
-    for (size_t i = ACCUM; i <= MOMENTUM; i++) {
-        const GEValue *var = input(context, VAR), *value = input(context, i);
-        TRY(require_same_dtype(context, VAR, i));
-        bool is_rate = i == LR || i == MOMENTUM;
-        REQUIRE(context, is_rate ? value->elements == 1 : GEShapeEqual(value->shape, var->shape),
-                "input %s must have %s%s, got %s", node_input_name(context->node, i),
-                is_rate ? "one element" : "the shape of var, ", is_rate ? "" : SHAPE_TEXT(var->shape),
-                SHAPE_TEXT(value->shape));
-    }
-    return GE_SUCCESS;
-}
-
-FORMULA(apply_momentum) {
-    GEValue *lr = add_reshape(context, x[2], &(GEShape){0}), *momentum = add_reshape(context, x[4], &(GEShape){0});
-    GEValue *accum = OP(ADD, OP(MUL, x[1], momentum), x[3]);
-    GEValue *step = GEContextGetBool(context, "use_nesterov") ? OP(ADD, OP(MUL, accum, momentum), x[3]) : accum;
-    GEContextWriteInput(context, 0, OP(SUB, x[0], OP(MUL, step, lr)));
-    GEContextWriteInput(context, 1, accum);
-    return NULL;
 }
 
 #define ALL GE_DTYPES_ALL
@@ -231,9 +205,5 @@ const GEOpDef arithmetic_ops[] = {
     GE_OP_DEF("BiasAdd", .summary = "Adds one value to each channel.", .inputs = "x, bias", .outputs = "y",
               .attrs = "data_format: String = \"NHWC\"", .dtypes = NUMBERS, .infer_shape = GEInferShapeSameAsInput,
               .expand = expand_bias_add),
-    GE_OP_DEF("ApplyMomentum", .summary = "accum = accum * momentum + grad, then var -= lr * accum, in place.",
-              .inputs = "var, accum, lr, grad, momentum", .outputs = "var", .written_inputs = "accum",
-              .attrs = "use_nesterov: Bool = false, use_locking: Bool = false", .dtypes = FLOATS,
-              .infer_shape = infer_momentum, .expand = expand_apply_momentum),
     {0},
 };
