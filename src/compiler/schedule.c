@@ -165,5 +165,10 @@ GEStatus schedule_steps(Compilation *compilation) {
         TRY(prepare_step(ir, step));
         plan->steps[plan->step_count++] = step;
     }
-    return GE_SUCCESS;
+    /* A target that folds still has to be computed, once. */
+    for (size_t i = 0; i < compilation->wanted.count; i++) {
+        GEValue *value = compilation->wanted.items[i];
+        if (value && value->producer && is_folded(ir, value)) ir_evaluate(ir, value);
+    }
+    return ir->status;
 }

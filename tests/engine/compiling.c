@@ -48,6 +48,12 @@ static void constants_fold(void **state) {
     assert_values(results[0], 3, 6);
 }
 
+static void a_constant_target_is_computed(void **state) {
+    GEGraphSetTargets(graph, GE_OPERATORS(OP("RealDiv", INTEGER(1), INTEGER(0))));
+    assert_ok(add_graph(0));
+    assert_fails(RUN(0, NULL), "division by zero");
+}
+
 static void twins_merge_and_effects_do_not(void **state) {
     GEOperator *x = DATA("x");
     OUTPUTS(OP("Count", OP("Add", x, NUMBER(1))), OP("Count", OP("Add", x, NUMBER(1))));
@@ -137,6 +143,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(dead_nodes_do_not_run),
         TEST(constants_fold),
+        TEST(a_constant_target_is_computed),
         TEST(twins_merge_and_effects_do_not),
         TEST(fusion_can_be_turned_off),
         TEST(the_arena_is_shared_by_lifetime),
