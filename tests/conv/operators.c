@@ -57,6 +57,19 @@ static void forward(void **state) {
     check_forward(same_geometry(1, 3, 33, 47, 53, 5));
 }
 
+static void largest_strides_and_dilations(void **state) {
+    for (int64_t groups = 1; groups <= 20; groups += 19) {
+        Geometry g = same_geometry(2, 20 / groups, 20 / groups, 4, 5, 3);
+        g.groups = groups;
+        g.dilations[0] = g.before[0] = g.after[0] = g.strides[1] = INT32_MAX;
+        set_output_sizes(&g);
+        check_forward(g);
+        GETensorDesc x = x_desc(&g);
+        check("Conv2DBackpropInput", (Task){g, FIND_X, .filter = 1, .y = 2}, GE_ATTRS(CONV_ATTRS(&g)),
+              INPUTS(SIZE_OF(x), fed(filter_desc(&g)), fed(y_desc(&g))));
+    }
+}
+
 static void empty_tensors(void **state) {
     check_forward(same_geometry(0, 3, 4, 5, 5, 3));
     check_forward(same_geometry(1, 0, 4, 5, 5, 3));
@@ -272,6 +285,7 @@ static void bad_arguments(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(forward),
+        cmocka_unit_test(largest_strides_and_dilations),
         cmocka_unit_test(empty_tensors),
         cmocka_unit_test(half_types),
         cmocka_unit_test(layout_of_unlabelled_tensors),
