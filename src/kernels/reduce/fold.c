@@ -1,23 +1,5 @@
 #include "kernels/reduce/lanes.h"
 
-#define WITH_OPERATION(fold, dtype, function, ...)                                                                     \
-    switch ((fold).operation) {                                                                                        \
-    case FOLD_SUM: function((Fold){FOLD_SUM, dtype}, __VA_ARGS__); break;                                              \
-    case FOLD_PRODUCT: function((Fold){FOLD_PRODUCT, dtype}, __VA_ARGS__); break;                                      \
-    case FOLD_MAX: function((Fold){FOLD_MAX, dtype}, __VA_ARGS__); break;                                              \
-    default: function((Fold){FOLD_MIN, dtype}, __VA_ARGS__); break;                                                    \
-    }
-
-/* Calls an inline function with the fold as a constant. */
-#define WITH_FOLD(fold, ...)                                                                                           \
-    switch ((fold).dtype) {                                                                                            \
-    case GE_DT_FLOAT: WITH_OPERATION(fold, GE_DT_FLOAT, __VA_ARGS__) break;                                            \
-    case GE_DT_DOUBLE: WITH_OPERATION(fold, GE_DT_DOUBLE, __VA_ARGS__) break;                                          \
-    case GE_DT_INT32: WITH_OPERATION(fold, GE_DT_INT32, __VA_ARGS__) break;                                            \
-    case GE_DT_INT64: WITH_OPERATION(fold, GE_DT_INT64, __VA_ARGS__) break;                                            \
-    default: WITH_OPERATION(fold, GE_DT_UINT64, __VA_ARGS__) break;                                                    \
-    }
-
 INLINE Floats row_part(const Word *x, size_t width, size_t row, size_t at, size_t count) {
     return load_some(x + row * width + at, count);
 }
@@ -43,9 +25,6 @@ INLINE void fold_rows_as(Fold fold, const Word *x, Word *y, size_t rows, size_t 
                                                  : 0;
     FOLD_ROWS(y + done, false, fold, rows - done, width, row_part, x + done * width, width)
 }
-
-static void fold_rows(Fold fold, const Word *x, Word *y, size_t rows,
-                      size_t width){WITH_FOLD(fold, fold_rows_as, x, y, rows, width)}
 
 /* y = start, folded with `count` lines, over `vectors` vectors of `words` words. */
 INLINE void fold_strip(Fold fold, const Word *start, const Word *x, size_t count, size_t stride, Word *y,
@@ -94,19 +73,6 @@ INLINE void fold_lines_as(Fold fold, const Word *x, Word *y, Lines lines) {
             line += count;
         } while (line < lines.count);
     }
-}
-
-static void fill_lines(Floats value, Word *y, const Lines *lines) {
-    for (size_t repeat = 0; repeat < lines->repeats; repeat++)
-        for (size_t at = 0; at < lines->width; at += LANES)
-            store_first(y + repeat * lines->y_step + at, value, MIN(LANES, lines->width - at));
-}
-
-static void fold_lines(Fold fold, const Word *x, Word *y, const Lines *lines) {
-    if (lines->count)
-        WITH_FOLD(fold, fold_lines_as, x, y, *lines)
-    else
-        fill_lines(fold.operation == FOLD_SUM ? splat(0) : fold_identity(fold), y, lines);
 }
 
 /* Each element of `value` becomes the fold of itself, those before it (or after it) and `carry`, which moves on. */
@@ -161,8 +127,74 @@ INLINE void scan_as(Fold fold, const Word *x, Word *y, Lines lines, bool reverse
         scan_lines(fold, x + repeat * lines.x_step, y + repeat * lines.y_step, lines, reverse);
 }
 
+/* ---- One instance of each loop for each fold ---- */
+
+typedef struct {
+    void (*rows)(const Word *x, Word *y, size_t rows, size_t width);
+    void (*lines)(const Word *x, Word *y, const Lines *lines);
+    void (*scan)(const Word *x, Word *y, const Lines *lines, bool reverse);
+} Loops;
+
+#define DEFINE_FOLD(name, operation, dtype)                                                                            \
+    static void name##_rows(const Word *x, Word *y, size_t rows, size_t width) {                                       \
+        fold_rows_as((Fold){operation, dtype}, x, y, rows, width);                                                     \
+    }                                                                                                                  \
+    static void name##_lines(const Word *x, Word *y, const Lines *lines) {                                             \
+        fold_lines_as((Fold){operation, dtype}, x, y, *lines);                                                         \
+    }
+
+#define DEFINE_EXTREMES(name, dtype)                                                                                   \
+    DEFINE_FOLD(name##_max, FOLD_MAX, dtype)                                                                           \
+    DEFINE_FOLD(name##_min, FOLD_MIN, dtype)
+
+#define DEFINE_RUNNING_FOLD(name, operation, dtype)                                                                    \
+    DEFINE_FOLD(name, operation, dtype)                                                                                \
+    static void name##_scan(const Word *x, Word *y, const Lines *lines, bool reverse) {                                \
+        scan_as((Fold){operation, dtype}, x, y, *lines, reverse);                                                      \
+    }
+
+#define DEFINE_FOLDS(name, dtype)                                                                                      \
+    DEFINE_RUNNING_FOLD(name##_sum, FOLD_SUM, dtype)                                                                   \
+    DEFINE_RUNNING_FOLD(name##_product, FOLD_PRODUCT, dtype)                                                           \
+    DEFINE_EXTREMES(name, dtype)
+
+DEFINE_FOLDS(f32, GE_DT_FLOAT)
+DEFINE_FOLDS(f64, GE_DT_DOUBLE)
+DEFINE_FOLDS(i32, GE_DT_INT32)
+DEFINE_FOLDS(i64, GE_DT_INT64)
+DEFINE_EXTREMES(u64, GE_DT_UINT64)
+
+#define LOOPS(arithmetic, order)                                                                                       \
+    {                                                                                                                  \
+        [FOLD_SUM] = {arithmetic##_sum_rows, arithmetic##_sum_lines, arithmetic##_sum_scan},                           \
+        [FOLD_PRODUCT] = {arithmetic##_product_rows, arithmetic##_product_lines, arithmetic##_product_scan},           \
+        [FOLD_MAX] = {order##_max_rows, order##_max_lines}, [FOLD_MIN] = {order##_min_rows, order##_min_lines},        \
+    }
+
+static const Loops loops[][FOLD_MIN + 1] = {
+    [GE_DT_FLOAT] = LOOPS(f32, f32), [GE_DT_DOUBLE] = LOOPS(f64, f64), [GE_DT_INT32] = LOOPS(i32, i32),
+    [GE_DT_INT64] = LOOPS(i64, i64), [GE_DT_UINT64] = LOOPS(i64, u64),
+};
+
+static void fold_rows(Fold fold, const Word *x, Word *y, size_t rows, size_t width) {
+    loops[fold.dtype][fold.operation].rows(x, y, rows, width);
+}
+
+static void fill_lines(Floats value, Word *y, const Lines *lines) {
+    for (size_t repeat = 0; repeat < lines->repeats; repeat++)
+        for (size_t at = 0; at < lines->width; at += LANES)
+            store_part(y + repeat * lines->y_step + at, value, lines->width - at);
+}
+
+static void fold_lines(Fold fold, const Word *x, Word *y, const Lines *lines) {
+    if (lines->count)
+        loops[fold.dtype][fold.operation].lines(x, y, lines);
+    else
+        fill_lines(fold.operation == FOLD_SUM ? splat(0) : fold_identity(fold), y, lines);
+}
+
 static void scan(Fold fold, const Word *x, Word *y, const Lines *lines, bool reverse) {
-    if (lines->count) WITH_FOLD(fold, scan_as, x, y, *lines, reverse)
+    if (lines->count) loops[fold.dtype][fold.operation].scan(x, y, lines, reverse);
 }
 
 INLINE void divide_vector(GEDataType dtype, Word *y, size_t count, size_t divisor) {

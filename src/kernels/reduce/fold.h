@@ -28,7 +28,7 @@ typedef struct {
 
     void (*lines)(Fold fold, const Word *x, Word *y, const Lines *lines);
 
-    /* Each line of y is the fold of the lines of x up to it, or from it on. */
+    /* Each line of y is the sum or product of the lines of x up to it, or from it on. */
     void (*scan)(Fold fold, const Word *x, Word *y, const Lines *lines, bool reverse);
 
     /* Divides float32 or double elements in place. */

@@ -98,9 +98,10 @@ INLINE Floats fold_each(Fold fold, Floats *vectors) {
     UNROLL
     for (int32_t half = LANES / 2; half >= words; half /= 2) {
         Ints is_low = (lane_numbers() & half) == 0;
+        int32_t pairs = half / words;
         UNROLL
-        for (int32_t i = 0; i < half / words; i++) {
-            Floats a = vectors[i], b = vectors[i + half / words];
+        for (int32_t i = 0; i < pairs; i++) {
+            Floats a = vectors[i], b = vectors[i + pairs];
             vectors[i] = combine(fold, blend(is_low, a, b), pick_lanes(blend(is_low, b, a), lane_numbers() ^ half));
         }
     }
