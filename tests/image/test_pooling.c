@@ -42,16 +42,21 @@ static Tally tally(const Geometry *g, const Array *x, size_t window) {
     return t;
 }
 
+static Real divisor_of(const Case *test, const Tally *t) {
+    const Geometry *g = test->user;
+    return fmaxl((Real)int_attr(test, "divisor_override", (int64_t)(g->counts_padding ? t->padded : t->inside)), 1);
+}
+
 static void pool(const Case *test, const Array *inputs, Array *outputs) {
     const Geometry *g = test->user;
     outputs[0] = array_new(inputs->dtype, g->output);
     if (!strcmp(test->type, "OnnxMaxPool")) outputs[1] = array_new(GE_DT_INT64, g->output);
     for (size_t i = 0; i < outputs->count; i++) {
         Tally t = tally(g, inputs, i);
-        Real divisor = (Real)int_attr(test, "divisor_override", (int64_t)(g->counts_padding ? t.padded : t.inside));
+
         outputs->values[i] = strstr(test->type, "Max")  ? t.maximum
                              : strstr(test->type, "Lp") ? sqrtl(t.squares)
-                                                        : t.sum / fmaxl(divisor, 1);
+                                                        : t.sum / divisor_of(test, &t);
         if (outputs[1].values) outputs[1].values[i] = (Real)t.position;
     }
 }
@@ -65,7 +70,7 @@ static void pool_gradient(const Case *test, const Array *inputs, Array *outputs)
         Tally t = tally(g, is_max ? inputs : NULL, i);
         if (is_max) outputs->values[t.position] += gradient->values[i];
         for (size_t k = 0; !is_max && k < t.inside; k++)
-            outputs->values[t.cells[k]] += gradient->values[i] / (Real)t.inside;
+            outputs->values[t.cells[k]] += gradient->values[i] / divisor_of(test, &t);
     }
 }
 
@@ -119,6 +124,17 @@ static void check_max_gradient(const char *type, const Geometry *g, const GEAttr
     check_case(&test);
 }
 
+static void check_average_gradient(const char *type, const Geometry *g, const GEAttr *attrs) {
+    const int64_t *dims = g->input.dims;
+    CaseInput gradient = fed(PICK(float_dtypes), g->output);
+    gradient.has_specials = chance(4);
+    check_case(&(Case){type,
+                       {CONST_LIST(GE_DT_INT32, dims[0], dims[1], dims[2], dims[3]), gradient},
+                       attrs,
+                       .reference = pool_gradient,
+                       .user = g});
+}
+
 static void same_and_valid_pooling_match(void **state) {
     random_seed(1);
     for (int trial = 0; trial < 70; trial++) {
@@ -128,14 +144,7 @@ static void same_and_valid_pooling_match(void **state) {
         check_pool("MaxPool", &g, attrs);
         check_pool("AvgPool", &g, attrs);
         check_max_gradient("MaxPoolGrad", &g, attrs);
-        const int64_t *dims = g.input.dims;
-        CaseInput gradient = fed(PICK(float_dtypes), g.output);
-        gradient.has_specials = chance(4);
-        check_case(&(Case){"AvgPoolGrad",
-                           {CONST_LIST(GE_DT_INT32, dims[0], dims[1], dims[2], dims[3]), gradient},
-                           attrs,
-                           .reference = pool_gradient,
-                           .user = &g});
+        check_average_gradient("AvgPoolGrad", &g, attrs);
     }
 }
 
@@ -151,6 +160,7 @@ static void explicit_padding_matches(void **state) {
             GE_INTS("pads", g.before[height], g.after[height], g.before[height + 1], g.after[height + 1])};
         if (is_max) check_max_gradient("MaxPoolV3Grad", &g, attrs);
         if (!is_max) attrs[5] = chance(5) ? GE_INT("divisor_override", 7) : GE_BOOL("exclusive", !g.counts_padding);
+        if (!is_max) check_average_gradient("AvgPoolV2Grad", &g, attrs);
         check_pool(is_max ? "MaxPoolV3" : "AvgPoolV2", &g, attrs);
     }
 }

@@ -42,6 +42,48 @@ static void find_maxima(GEDataType dtype, const Cells *cells, const Word *x, con
     }
 }
 
+/* `count` channels of a window of `lines` by `columns` cells. */
+INLINE void route_channels(GEDataType dtype, const WindowRow *row, size_t lines, size_t columns, const Word *x,
+                           Floats gradient, Word *y, size_t count) {
+    size_t pitch = (size_t)row->width * row->channels;
+    Floats maxima = fold_identity((Fold){FOLD_MAX, dtype});
+    for (size_t i = 0; i < lines; i++)
+        for (size_t j = 0; j < columns; j++)
+            maxima = combine((Fold){FOLD_MAX, dtype}, maxima, load_some(x + i * pitch + j * row->channels, count));
+    for (size_t i = 0; i < lines; i++) {
+        for (size_t j = 0, at = i * pitch; j < columns; j++, at += row->channels) {
+            Ints is_hit = is_maximum(dtype, load_some(x + at, count), maxima);
+            Floats share = (Floats)((Ints)gradient & is_hit);
+            gradient = (Floats)((Ints)gradient & ~is_hit);
+            store_some(y + at,
+                       row->overlaps ? combine((Fold){FOLD_SUM, dtype}, load_some(y + at, count), share) : share,
+                       count);
+        }
+    }
+}
+
+INLINE void route_window(GEDataType dtype, const WindowRow *row, size_t lines, size_t columns, const Word *x,
+                         const Word *gradients, Word *y) {
+    size_t at = 0, rest = row->channels % LANES;
+    for (; at + LANES <= row->channels; at += LANES)
+        route_channels(dtype, row, lines, columns, x + at, load(gradients + at), y + at, LANES);
+    if (rest) route_channels(dtype, row, lines, columns, x + at, load_first(gradients + at, rest), y + at, rest);
+}
+
+static void route_gradients(GEDataType dtype, const WindowRow *given, const Word *x, const Word *gradients, Word *y) {
+    WindowRow row = *given;
+    for (int64_t window = 0; window < row.count; window++, gradients += row.channels) {
+        int64_t start = window * row.stride - row.before, first = MAX(start, 0);
+        size_t columns = (size_t)(MIN(start + row.size, row.width) - first), at = (size_t)first * row.channels;
+        if (dtype != GE_DT_FLOAT)
+            route_window(dtype, &row, row.lines, columns, x + at, gradients, y + at);
+        else if (row.lines == 2 && columns == 2) /* the usual window, unrolled */
+            route_window(GE_DT_FLOAT, &row, 2, 2, x + at, gradients, y + at);
+        else
+            route_window(GE_DT_FLOAT, &row, row.lines, columns, x + at, gradients, y + at);
+    }
+}
+
 /* Absent boxes load as empty ones, which overlap nothing. */
 INLINE bool overlaps_some(const Floats *box, const float *boxes, size_t count, size_t pitch, float threshold) {
     Floats other[BOX_VALUES];
@@ -65,4 +107,4 @@ static bool overlaps(const float *box, const float *boxes, size_t count, size_t 
     return at < count && overlaps_some(own, boxes + at, count - at, pitch, threshold);
 }
 
-const SearchKernels KERNEL_TABLE(search_kernels) = {find_maxima, overlaps};
+const SearchKernels KERNEL_TABLE(search_kernels) = {find_maxima, route_gradients, overlaps};

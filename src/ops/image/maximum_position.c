@@ -1,4 +1,4 @@
-/* Where the maximum of each window lies, found channels-last. */
+/* Where the maximum of each window lies, and the gradient that goes there. Both are found channels-last. */
 #include "kernels/image/search.h"
 #include "ops/image/window.h"
 #include "ops/movement/layout.h"
@@ -67,30 +67,98 @@ static GEStatus run_position(GEContext *context, size_t block) {
     return GE_SUCCESS;
 }
 
+typedef struct {
+    const SearchKernels *kernels;
+    Window windows[2];
+    size_t channels; /* in words */
+    Split images;
+} GradientTiling;
+
+static GEStatus tile_gradient(GEContext *context) {
+    const GEValue *x = input(context, 0);
+    GradientTiling t = {search_kernels(isa_of(context)),
+                        .channels = (size_t)x->shape->dims[3] * element_words(x->dtype)};
+    memcpy(t.windows, attr_integers(context, "windows").items, sizeof t.windows);
+    Split images = t.images = split_work(context, (size_t)x->shape->dims[0],
+                                         (double)shape_product(x->shape, 1, 3) * (1 + 0.1 * (double)t.channels), 1);
+    GEContextSetBlockDim(context, split_blocks(images));
+    return GEContextSetTilingData(context, &t, sizeof t);
+}
+
+static GEStatus run_gradient(GEContext *context, size_t block) {
+    const GradientTiling *t = GEContextGetTilingData(context);
+    const Window *down = &t->windows[0], *across = &t->windows[1];
+    WindowRow row = {0,
+                     t->channels,
+                     across->length,
+                     across->size,
+                     across->stride,
+                     across->before,
+                     across->count,
+                     down->size > down->stride || across->size > across->stride};
+    const Word *x = GEContextGetInputData(context, 0), *gradients = GEContextGetInputData(context, 1);
+    Word *y = GEContextGetOutputData(context, 0);
+    size_t pitch = (size_t)across->length * t->channels, words = (size_t)down->length * pitch;
+    Range images = split_range(t->images, block);
+    gradients += images.start * (size_t)(down->count * across->count) * t->channels;
+    for (size_t image = images.start; image < images.end; image++) {
+        memset(y + image * words, 0, words * sizeof(Word));
+        for (int64_t index = 0; index < down->count; index++, gradients += (size_t)across->count * t->channels) {
+            Range cells = window_cells(down, index, 0, down->length);
+            size_t at = image * words + (size_t)MAX(index * down->stride - down->before, 0) * pitch;
+            row.lines = cells.end - cells.start;
+            t->kernels->route_gradients(input(context, 0)->dtype, &row, x + at, gradients, y + at);
+        }
+    }
+    return GE_SUCCESS;
+}
+
 const GEOpDef maximum_position_ops[] = {
+    GE_OP_DEF("_MaximumGradient", .inputs = "x, gradients", .outputs = "y", .attrs = "windows: ListInt",
+              .infer_shape = GEInferShapeSameAsInput, .tiling = tile_gradient, .kernel = run_gradient),
     GE_OP_DEF("_MaximumPosition", .inputs = "maxima, x", .outputs = "positions",
               .attrs = "windows: ListInt, column_major: Bool", .infer_data_type = infer_position_dtype,
               .infer_shape = GEInferShapeSameAsInput, .tiling = tile_position, .kernel = run_position),
     {0}};
 
-GEValue *add_maximum_positions(GEContext *context, GEValue *x, int channel_axis, const Windows *windows,
-                               bool is_column_major) {
+typedef struct {
+    int64_t there[GE_MAX_RANK], back[GE_MAX_RANK];
+} ChannelsLast;
+
+static ChannelsLast channels_last(int rank, int channel_axis) {
+    ChannelsLast perms = {0};
+    for (int axis = 0; axis < rank; axis++) {
+        perms.back[axis] = axis == channel_axis ? rank - 1 : axis - (axis > channel_axis);
+        perms.there[perms.back[axis]] = axis;
+    }
+    return perms;
+}
+
+GEValue *add_maximum_positions(GEContext *context, GEValue *x, const Windows *windows, bool is_column_major) {
     GEValue *maxima = add_pool(context, x, FOLD_MAX, windows);
     if (!maxima) return NULL;
     if (!x->elements || !maxima->elements) return add_broadcast(context, add_integer(context, 0), maxima->shape);
     int rank = x->shape->rank;
-    int64_t to_last[GE_MAX_RANK] = {0}, back[GE_MAX_RANK];
-    for (int axis = 0; axis < rank; axis++) {
-        back[axis] = axis == channel_axis ? rank - 1 : axis - (axis > channel_axis);
-        to_last[back[axis]] = axis;
-    }
+    ChannelsLast perms = channels_last(rank, 1);
     Windows spatial = unit_windows(&GE_SHAPE(1, 1, 1));
-    for (int axis = 1; axis < rank - 1; axis++)
-        spatial.at[MAX_SPATIAL_RANK + 1 - rank + axis] = windows->at[to_last[axis]];
-    GEValue *positions = GEContextAddOp(
-        context, "_MaximumPosition",
-        GE_VALUES(add_permute(context, maxima, to_last), add_widened(context, add_permute(context, x, to_last))),
-        GE_ATTRS(GE_INT_LIST("windows", (const int64_t *)spatial.at, MAX_SPATIAL_RANK * WINDOW_FIELDS),
-                 GE_BOOL("column_major", is_column_major)));
-    return add_permute(context, positions, back);
+    for (int axis = 2; axis < rank; axis++) spatial.at[MAX_SPATIAL_RANK - rank + axis] = windows->at[axis];
+    GEValue *positions =
+        GEContextAddOp(context, "_MaximumPosition",
+                       GE_VALUES(add_permute(context, maxima, perms.there),
+                                 add_widened(context, add_permute(context, x, perms.there))),
+                       GE_ATTRS(GE_INT_LIST("windows", (const int64_t *)spatial.at, MAX_SPATIAL_RANK * WINDOW_FIELDS),
+                                GE_BOOL("column_major", is_column_major)));
+    return add_permute(context, positions, perms.back);
+}
+
+GEValue *add_maximum_gradient(GEContext *context, GEValue *x, GEValue *gradients, int height_axis,
+                              const Windows *windows) {
+    if (!x->elements) return x;
+    ChannelsLast perms = channels_last(4, height_axis == 1 ? 3 : 1);
+    GEValue *y =
+        GEContextAddOp(context, "_MaximumGradient",
+                       GE_VALUES(add_widened(context, add_permute(context, x, perms.there)),
+                                 add_widened(context, add_permute(context, gradients, perms.there))),
+                       GE_ATTRS(GE_INT_LIST("windows", (const int64_t *)&windows->at[height_axis], 2 * WINDOW_FIELDS)));
+    return add_permute(context, y, perms.back);
 }

@@ -56,7 +56,7 @@ static GEStatus expand_max_pool(GEContext *context) {
     TRY(set_output_like_input(context, 0, add_pool(context, x, FOLD_MAX, &windows)));
 
     /* The indices count through the whole tensor. */
-    GEValue *positions = add_maximum_positions(context, x, 1, &windows, GEContextGetInt(context, "storage_order"));
+    GEValue *positions = add_maximum_positions(context, x, &windows, GEContextGetInt(context, "storage_order"));
     GEShape planes = *shape;
     for (int axis = 2; axis < shape->rank; axis++) planes.dims[axis] = 1;
     GEValue *numbers = add_reshape(context, add_counting(context, GE_DT_INT64, GEShapeGetShapeSize(&planes)), &planes);

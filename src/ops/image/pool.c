@@ -56,17 +56,20 @@ static GEStatus expand_max_pool(GEContext *context) {
     return set_output_like_input(context, 0, add_pool(context, input(context, 0), FOLD_MAX, &pooling.windows));
 }
 
+/* What AvgPool and AvgPoolV2 divide each window's sum by. */
+static GEValue *add_divisors(GEContext *context, const GEValue *like, const Pooling *pooling) {
+    const GEAttr *is_exclusive = GEContextGetAttr(context, "exclusive");
+    int64_t fixed = GEContextGetInt(context, "divisor_override");
+    return fixed ? GEContextAddScalar(context, compute_dtype(like->dtype), (double)fixed)
+                 : add_cell_counts(context, like, &pooling->windows, is_exclusive && !is_exclusive->integer);
+}
+
 static GEStatus expand_avg_pool(GEContext *context) {
     GEValue *x = input(context, 0);
     Pooling pooling;
     TRY(read_pooling(context, x->shape, ROUND_UP, &pooling));
-    const GEAttr *is_exclusive = GEContextGetAttr(context, "exclusive");
-    int64_t fixed = GEContextGetInt(context, "divisor_override");
-
-    GEValue *divisor = fixed ? GEContextAddScalar(context, compute_dtype(x->dtype), (double)fixed)
-                             : add_cell_counts(context, x, &pooling.windows, is_exclusive && !is_exclusive->integer);
-    return set_output_like_input(context, 0,
-                                 ELEMENT(context, DIV, add_pool(context, x, FOLD_SUM, &pooling.windows), divisor));
+    GEValue *sums = add_pool(context, x, FOLD_SUM, &pooling.windows);
+    return set_output_like_input(context, 0, ELEMENT(context, DIV, sums, add_divisors(context, x, &pooling)));
 }
 
 static GEStatus require_pooled(GEContext *context, size_t position, const GEShape *shape, const Pooling *pooling) {
@@ -77,18 +80,9 @@ static GEStatus require_pooled(GEContext *context, size_t position, const GEShap
     return GE_SUCCESS;
 }
 
-/* The same with the height and the width as one axis. */
-static GEValue *add_flat_image(GEContext *context, GEValue *x, int height_axis) {
-    if (!x) return NULL;
-    const int64_t *dims = x->shape->dims;
-    return add_reshape(context, x,
-                       height_axis == 1 ? &GE_SHAPE(dims[0], dims[1] * dims[2], dims[3])
-                                        : &GE_SHAPE(dims[0], dims[1], dims[2] * dims[3]));
-}
-
-/* Each window's gradient goes to its first maximum. */
 static GEStatus expand_max_pool_grad(GEContext *context) {
-    GEValue *x = input(context, 0), *gradient = add_widened(context, input(context, 2));
+    GEValue *x = input(context, 0);
+    TRY(require_same_dtype(context, 2, 0));
     Pooling pooling;
     TRY(read_pooling(context, x->shape, ROUND_UP_INSIDE, &pooling));
     TRY(require_pooled(context, 1, x->shape, &pooling));
@@ -97,28 +91,20 @@ static GEStatus expand_max_pool_grad(GEContext *context) {
     for (const Window *window = &pooling.windows.at[axis]; window <= &pooling.windows.at[axis + 1]; window++)
         REQUIRE(context, MAX(window->before, window->after) < MAX(window->size, 1),
                 "pads must be smaller than the window of %lld", (long long)window->size);
-    GEValue *y = add_broadcast(context, add_scalar_like(context, gradient, 0), x->shape);
-    if (x->elements) {
-        GEValue *positions = add_maximum_positions(context, x, axis == 1 ? 3 : 1, &pooling.windows, false);
-        y = GEContextAddOp(context, "ScatterElements",
-                           GE_VALUES(add_flat_image(context, y, axis), add_flat_image(context, positions, axis),
-                                     add_flat_image(context, gradient, axis)),
-                           GE_ATTRS(GE_INT("axis", axis), GE_STRING("reduction", "add")));
-    }
-    return set_output_like_input(context, 0, add_reshape(context, y, x->shape));
+    return set_output_like_input(context, 0,
+                                 add_maximum_gradient(context, x, input(context, 2), axis, &pooling.windows));
 }
 
 static int64_t most_covering_windows(const Window *window) { return (window->size - 1) / window->stride + 1; }
 
-/* The windows that cover an element, each with the share that it gives its cells. */
+/* A weight of 1 for each window that covers the element. */
 static int64_t find_covering_windows(const void *state, int64_t element, double *out_weights) {
     const Window *window = state;
     int64_t taps = most_covering_windows(window), first = (element + window->before) / window->stride - taps + 1;
     for (int64_t index = first; index < first + taps; index++) {
-        Range cells = window_cells(window, index, 0, window->length);
-        bool covers =
+
+        out_weights[index - first] =
             index >= 0 && index < window->count && element + window->before - index * window->stride < window->size;
-        out_weights[index - first] = covers ? 1 / (double)(cells.end - cells.start) : 0;
     }
     return first;
 }
@@ -130,10 +116,10 @@ static GEStatus expand_avg_pool_grad(GEContext *context) {
     GEShape shape = GE_SHAPE(dims.items[0], dims.items[1], dims.items[2], dims.items[3]);
     REQUIRE(context, GEShapeGetShapeSize(&shape) >= 0, "orig_input_shape %s is no possible shape", SHAPE_TEXT(&shape));
     Pooling pooling;
-    TRY(read_pooling(context, &shape, ROUND_DOWN, &pooling));
+    TRY(read_pooling(context, &shape, ROUND_UP, &pooling));
     TRY(require_pooled(context, 1, &shape, &pooling));
     GEValue *gradient = input(context, 1);
-    if (!gradient->elements)
+    if (!gradient->elements || !GEShapeGetShapeSize(&shape))
         return GEContextSetOutput(context, 0, add_broadcast(context, add_scalar_like(context, gradient, 0), &shape));
     AxisTaps taps[4] = {0};
     for (int axis = pooling.height_axis; axis <= pooling.height_axis + 1; axis++) {
@@ -141,14 +127,16 @@ static GEStatus expand_avg_pool_grad(GEContext *context) {
         TRY(add_taps(context, compute_dtype(gradient->dtype), window->count, window->length,
                      most_covering_windows(window), find_covering_windows, window, &taps[axis]));
     }
-    return GEContextSetOutput(
-        context, 0, add_cast(context, add_resampled(context, add_widened(context, gradient), taps), gradient->dtype));
+    GEValue *shares = ELEMENT(context, DIV, add_widened(context, gradient), add_divisors(context, gradient, &pooling));
+    return GEContextSetOutput(context, 0, add_cast(context, add_resampled(context, shares, taps), gradient->dtype));
 }
 
 #define PLAIN_ATTRS "ksize: ListInt, strides: ListInt, padding: String, data_format: String = \"NHWC\""
 #define FULL_ATTRS                                                                                                     \
     "ksize: ListInt, strides: ListInt, padding_mode: String = \"CALCULATED\", pads: ListInt = [0, 0, 0, 0], "          \
     "data_format: String = \"NCHW\", global_pooling: Bool = false, ceil_mode: Bool = false"
+
+#define AVERAGE_ATTRS FULL_ATTRS ", exclusive: Bool = true, divisor_override: Int = 0"
 
 const GEOpDef pool_ops[] = {
     GE_OP_DEF("MaxPool", .summary = "The maximum of each window of an image.", .inputs = "x", .outputs = "y",
@@ -158,8 +146,8 @@ const GEOpDef pool_ops[] = {
     GE_OP_DEF("AvgPool", .summary = "The mean of each window of an image, without its padding.", .inputs = "x",
               .outputs = "y", .attrs = PLAIN_ATTRS, .dtypes = GE_DTYPES_FLOAT, .expand = expand_avg_pool),
     GE_OP_DEF("AvgPoolV2", .summary = "AvgPool with explicit padding, rounding up and a choice of divisor.",
-              .inputs = "x", .outputs = "y", .attrs = FULL_ATTRS ", exclusive: Bool = true, divisor_override: Int = 0",
-              .dtypes = GE_DTYPES_FLOAT, .expand = expand_avg_pool),
+              .inputs = "x", .outputs = "y", .attrs = AVERAGE_ATTRS, .dtypes = GE_DTYPES_FLOAT,
+              .expand = expand_avg_pool),
     GE_OP_DEF("MaxPoolGrad", .summary = "The gradient of MaxPool, which goes to the first maximum of each window.",
               .inputs = "x1, x2, grad", .outputs = "y", .attrs = PLAIN_ATTRS, .dtypes = GE_DTYPES_NUMBER,
               .expand = expand_max_pool_grad),
@@ -168,5 +156,8 @@ const GEOpDef pool_ops[] = {
               .dtypes = GE_DTYPES_NUMBER, .expand = expand_max_pool_grad),
     GE_OP_DEF("AvgPoolGrad", .summary = "The gradient of AvgPool.", .inputs = "orig_input_shape, input_grad",
               .outputs = "out_grad", .attrs = PLAIN_ATTRS, .value_inputs = "orig_input_shape",
+              .dtypes = GE_DTYPES_FLOAT, .expand = expand_avg_pool_grad),
+    GE_OP_DEF("AvgPoolV2Grad", .summary = "The gradient of AvgPoolV2.", .inputs = "orig_input_shape, input_grad",
+              .outputs = "out_grad", .attrs = AVERAGE_ATTRS, .value_inputs = "orig_input_shape",
               .dtypes = GE_DTYPES_FLOAT, .expand = expand_avg_pool_grad),
     {0}};

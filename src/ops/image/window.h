@@ -37,6 +37,10 @@ GEValue *add_pool(GEContext *context, GEValue *x, FoldOperation operation, const
 /* The cells of each window, shaped to broadcast to the pooled tensor. */
 GEValue *add_cell_counts(GEContext *context, const GEValue *x, const Windows *windows, bool counts_padding);
 
-/* The position within its image and channel, as an integer of some width, of the first maximum of each window. */
-GEValue *add_maximum_positions(GEContext *context, GEValue *x, int channel_axis, const Windows *windows,
-                               bool is_column_major);
+/* The position within its image and channel, as an integer of some width, of the first maximum of each window of a
+ * channels-first x. */
+GEValue *add_maximum_positions(GEContext *context, GEValue *x, const Windows *windows, bool is_column_major);
+
+/* Sends each window's gradient to its first maximum. x has rank 4, and every window has a cell on it. */
+GEValue *add_maximum_gradient(GEContext *context, GEValue *x, GEValue *gradients, int height_axis,
+                              const Windows *windows);
