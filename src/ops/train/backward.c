@@ -6,14 +6,15 @@
 
 /* ---- Activations ---- */
 
-/* These two multiply by their mask, as GE does, so a masked NaN or infinity gives NaN. */
-FORMULA(relu_grad) { return OP(MUL, OP(SELECT, OP(LESS_EQUAL, x[1], NUMBER(0)), NUMBER(0), NUMBER(1)), x[0]); }
-
-FORMULA(relu6_grad) {
-    GEValue *is_flat = OP(OR, OP(LESS_EQUAL, x[1], NUMBER(0)), OP(LESS_EQUAL, NUMBER(6), x[1]));
-    return OP(MUL, OP(SELECT, is_flat, NUMBER(0), NUMBER(1)), x[0]);
+/* GE multiplies by the mask, so a masked NaN or infinity gives NaN. */
+static GEValue *masked(GEContext *context, GEValue *const *x, GEValue *is_flat) {
+    return OP(SELECT, is_flat, OP(MUL, x[0], NUMBER(0)), x[0]);
 }
 
+FORMULA(relu_grad) { return masked(context, x, OP(LESS_EQUAL, x[1], NUMBER(0))); }
+FORMULA(relu6_grad) {
+    return masked(context, x, OP(OR, OP(LESS_EQUAL, x[1], NUMBER(0)), OP(LESS_EQUAL, NUMBER(6), x[1])));
+}
 FORMULA(elu_grad) { return OP(MUL, OP(ADD, OP(MIN, x[1], NUMBER(0)), NUMBER(1)), x[0]); }
 FORMULA(sigmoid_grad) { return OP(MUL, OP(MUL, OP(SUB, NUMBER(1), x[0]), x[0]), x[1]); }
 FORMULA(tanh_grad) { return OP(MUL, OP(SUB, NUMBER(1), OP(MUL, x[0], x[0])), x[1]); }
