@@ -63,11 +63,17 @@ static inline Square winograd_square(const Conv *conv, size_t side, size_t index
     return winograd_square_at(conv, side, index / across / down, index / across % down * side, index % across * side);
 }
 
-/* The scratch holds offsets for the plain formula, then one matrix for each point of the transformed input, filter and
- * output. The odd cache line in each keeps the points out of one another's cache sets. */
+/* The CPU fetches several strides ahead of the products' rows. Without a gap, it would keep taking the next thread's
+ * scratch out of that thread's cache. */
+enum { WINOGRAD_GAP_BYTES = 256 * 1024 };
+
+/* The scratch holds offsets for the plain formula, then the transformed input as [square][point][channel], the filter
+ * as a packed matrix for each point, and the output like the input. Sizes count floats; those of an odd number of cache
+ * lines keep rows out of one another's cache sets. */
 typedef struct {
-    size_t input_row, output_row; /* floats in a row; the filter's are like the output's */
-    size_t input, filter, output; /* floats in a matrix */
+    size_t input_row, output_row; /* the channels of one point */
+    size_t input, output;         /* of one square */
+    size_t filter;                /* of one point */
     size_t offset_bytes, bytes;
 } WinogradScratch;
 
@@ -82,6 +88,7 @@ static inline WinogradScratch winograd_scratch(const Conv *conv, const WinogradP
     scratch.bytes = scratch.offset_bytes + (plan->batch * (scratch.input + scratch.output) +
                                             winograd_points(conv, plan->side) * scratch.filter) *
                                                sizeof(float);
+    scratch.bytes += WINOGRAD_GAP_BYTES;
     return scratch;
 }
 
