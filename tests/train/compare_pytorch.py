@@ -84,7 +84,7 @@ def main() -> None:
             (time_minige(arguments.program, name, batch, arguments.seconds), time_step(best, arguments.seconds))
             for _ in range(arguments.rounds)
         ]
-        ours, theirs = (statistics.median(times) for times in zip(*rounds))
+        ours, theirs = (statistics.median(times) for times in zip(*rounds, strict=True))
         print(f"| {name.upper()} | {batch} | {ours:.0f} | {theirs:.0f} | {theirs / ours:.2f} |", flush=True)
 
 

@@ -167,6 +167,24 @@ static void products(void **state) {
                     {"MatMul", {F(0, 3), F(3, 2)}});
 }
 
+#define EINSUM(equation_text, ...)                                                                                     \
+    { "OnnxEinsum", {__VA_ARGS__}, GE_ATTRS(GE_STRING("equation", equation_text)) }
+
+static void einsum(void **state) {
+    CHECK_GRADIENTS(
+        {"Einsum", {F(2, 3, 4), F(2, 5, 4)}, GE_ATTRS(GE_STRING("equation", "bqd,bkd->bqk"), GE_INT("N", 2))},
+        EINSUM("kj, ji", X(2, 3), X(3, 4)), EINSUM("ij->i", X(2, 3)), EINSUM("i,j,k->kj", X(2), X(3), X(4)),
+        EINSUM("...ij,jk", X(2, 2, 2, 3), X(3, 2)), EINSUM("...i,...i->...", X(2, 1, 3), X(4, 3)),
+        {"OnnxEinsum", {X(3, 3)}, GE_ATTRS(GE_STRING("equation", "ii")), .error = "OnnxEinsum"});
+}
+
+static void resizing(void **state) {
+    CHECK_GRADIENTS(
+        {"ResizeBilinearV2", {F(2, 3, 4, 2), INTS(5, 3)}},
+        {"ResizeBilinearV2", {F(1, 3, 4, 2), INTS(7, 6)}, GE_ATTRS(GE_BOOL("align_corners", true))},
+        {"ResizeBilinearV2", {AS(NCHW, 2, 2, 3, 4), INTS(6, 9)}, GE_ATTRS(GE_BOOL("half_pixel_centers", true))});
+}
+
 #define PLAIN GE_INTS("strides", 1, 1, 1, 1), GE_INTS("pads", 1, 1, 1, 1)
 #define UNEVEN_NHWC GE_INTS("strides", 1, 2, 3, 1), GE_INTS("pads", 0, 1, 2, 1), GE_INTS("dilations", 1, 2, 1, 1)
 #define UNEVEN_NCHW GE_INTS("strides", 1, 1, 2, 3), GE_INTS("pads", 0, 1, 2, 1), GE_INTS("dilations", 1, 1, 2, 1)
@@ -221,7 +239,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(unary),          cmocka_unit_test(broadcasting), cmocka_unit_test(reductions),
         cmocka_unit_test(normalisations), cmocka_unit_test(movement),     cmocka_unit_test(products),
-        cmocka_unit_test(convolutions),   cmocka_unit_test(pooling),
+        cmocka_unit_test(convolutions),   cmocka_unit_test(pooling),      cmocka_unit_test(einsum),
+        cmocka_unit_test(resizing),
     };
     return cmocka_run_group_tests(tests, start_engine, stop_engine);
 }

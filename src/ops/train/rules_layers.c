@@ -1,5 +1,8 @@
-/* Gradient rules of matrix products, convolutions and pooling. */
+/* Gradient rules of matrix products, convolutions, pooling and resizing. */
+#include "ops/image/plane.h"
 #include "ops/train/gradient.h"
+
+#include <ctype.h>
 
 /* ---- Matrix products ---- */
 
@@ -52,6 +55,52 @@ static GEStatus gemm_gradient(GEContext *context) {
     TRY(GEContextSetInputGradient(context, 2, add_scaled(context, dy, GEContextGetFloat(context, "beta"))));
     return differentiate_product(context, add_scaled(context, dy, GEContextGetFloat(context, "alpha")),
                                  GEContextGetInt(context, "transA"), GEContextGetInt(context, "transB"));
+}
+
+/* The term that an equation without an arrow implies: the letters that it has once, in order. */
+static const char *implied_result(Arena *arena, const char *equation) {
+    char letters[UINT8_MAX] = "";
+    for (int letter = 'A', count = 0; letter <= 'z'; letter++)
+        if (isalpha(letter) && strchr(equation, letter) && strchr(equation, letter) == strrchr(equation, letter))
+            letters[count++] = (char)letter;
+    return arena_format(arena, "%s%s", strchr(equation, '.') ? "..." : "", letters);
+}
+
+/* dy joins the operands, and the result takes the labels of one of them. That one stays in the equation as a single 1,
+ * since it may have labels that no other has. */
+static GEStatus differentiate_operand(GEContext *context, size_t position, const char *term, const char *all_terms) {
+    Arena *arena = &context->ir->scratch;
+    size_t count = context->node->input_count;
+    const GEValue *x = input(context, position);
+    int length = (int)strcspn(term, ",");
+    const char *ellipsis = memchr(term, '.', (size_t)length);
+    bool adds_ellipsis = !ellipsis && strchr(all_terms, '.');
+    const char *equation = arena_format(arena, "%s->%s%.*s", all_terms, adds_ellipsis ? "..." : "", length, term);
+    GEValue **operands = ARENA_NEW(arena, GEValue *, count + 1);
+    if (!equation || !operands) return GE_MEMALLOC_FAILED;
+    memcpy(operands, context->node->inputs, count * sizeof *operands);
+    operands[position] = add_leading_axes(context, add_scalar_like(context, x, 1), x->shape->rank);
+    operands[count] = GEContextGetOutputGradient(context, 0);
+    GEValue *dx = GEContextAddOp(context, "OnnxEinsum", operands, count + 1, GE_ATTRS(GE_STRING("equation", equation)));
+    TRY_ADDED(context);
+    REQUIRE(context, !ellipsis || ellipsis == term + strspn(term, " ") || dx->shape->rank == x->shape->rank,
+            "the ellipsis in term \"%.*s\" must come first or have all its axes, to have a gradient", length, term);
+    GEShape joint = *dx->shape;
+    TRY(broadcast_with(context, &joint, x->shape));
+    return GEContextSetInputGradient(context, position, add_broadcast(context, dx, &joint));
+}
+
+static GEStatus einsum_gradient(GEContext *context) {
+    Arena *arena = &context->ir->scratch;
+    const char *equation = GEContextGetStr(context, "equation"), *arrow = strstr(equation, "->");
+    const char *result = arrow ? arrow + 2 : implied_result(arena, equation);
+    const char *all_terms =
+        result ? arena_format(arena, "%.*s,%s", (int)strcspn(equation, "-"), equation, result) : NULL;
+    if (!all_terms) return GE_MEMALLOC_FAILED;
+    const char *term = all_terms;
+    for (size_t i = 0; i < context->node->input_count; i++, term += strcspn(term, ",") + 1)
+        if (GEContextNeedsInputGradient(context, i)) TRY(differentiate_operand(context, i, term, all_terms));
+    return GE_SUCCESS;
 }
 
 /* ---- Convolutions ---- */
@@ -129,6 +178,39 @@ static GEStatus avg_pool_gradient(GEContext *context) {
         context, (Relative){type, {add_shape_of(context, input(context, 0)), GEContextGetOutputGradient(context, 0)}});
 }
 
+/* ---- Resizing ---- */
+
+/* The [to, from] matrix of the node's interpolation along one axis, which is what it makes of the identity. */
+static GEValue *add_interpolation(GEContext *context, GEDataType dtype, int64_t from, int64_t to) {
+    GEValue *numbers = add_counting(context, GE_DT_INT64, from);
+    GEValue *identity =
+        add_cast(context, GE_APPLY(context, "Equal", RESHAPE(context, numbers, from, 1), numbers), dtype);
+    const GEAttr *attrs = GE_ATTRS(*GEContextGetAttr(context, "align_corners"),
+                                   *GEContextGetAttr(context, "half_pixel_centers"), GE_TYPE("dtype", dtype));
+    GEValue *resized =
+        GEContextAddOp(context, "ResizeBilinearV2",
+                       GE_VALUES(RESHAPE(context, identity, 1, from, 1, from), ADD_INTEGERS(context, to, 1)), attrs);
+    return RESHAPE(context, resized, to, from);
+}
+
+static GEStatus bilinear_gradient(GEContext *context) {
+    const GEShape *shape = input(context, 0)->shape;
+    int height_axis;
+    TRY(find_height_axis(context, shape, "NHWC", &height_axis));
+    GEValue *dx = add_incoming(context);
+    for (int axis = height_axis; dx && axis <= height_axis + 1; axis++) {
+        GEShape next = *dx->shape;
+        GEValue *weights = add_interpolation(context, dx->dtype, shape->dims[axis], next.dims[axis]);
+        dx = RESHAPE(context, dx, (int64_t)shape_product(&next, 0, axis), next.dims[axis],
+                     (int64_t)shape_product(&next, axis + 1, 4));
+        next.dims[axis] = shape->dims[axis];
+        dx = axis == 3 ? add_matmul(context, add_transposed(context, dx), weights)
+                       : add_matmul(context, add_transposed(context, weights), dx);
+        dx = add_reshape(context, dx, &next);
+    }
+    return GEContextSetInputGradient(context, 0, dx);
+}
+
 const GEOpDef layer_gradient_rules[] = {
     RULE("MatMul", matmul_gradient),
     RULE("MatMulV2", matmul_gradient),
@@ -143,5 +225,8 @@ const GEOpDef layer_gradient_rules[] = {
     RULE("MaxPoolV3", max_pool_gradient),
     RULE("AvgPool", avg_pool_gradient),
     RULE("AvgPoolV2", avg_pool_gradient),
+    RULE("Einsum", einsum_gradient),
+    RULE("OnnxEinsum", einsum_gradient),
+    RULE("ResizeBilinearV2", bilinear_gradient),
     {0},
 };
