@@ -1,6 +1,6 @@
 #include <ge/op.h>
 
-extern const GEOpDef gradient_ops[], backward_ops[], loss_ops[], optimiser_ops[], collective_ops[], unpool_ops[];
+extern const GEOpDef gradient_ops[], backward_ops[], loss_ops[], optimiser_ops[], collective_ops[];
 extern const GEOpDef elementwise_gradient_rules[], movement_gradient_rules[], reduce_gradient_rules[],
     layer_gradient_rules[];
 
@@ -10,7 +10,7 @@ const GEOpDef *const train_families[] = {
     loss_ops,
     optimiser_ops,
     collective_ops,
-    unpool_ops,
+
     elementwise_gradient_rules,
     movement_gradient_rules,
     reduce_gradient_rules,

@@ -1,8 +1,7 @@
 sources += files(
   'backward.c', 'batching.c', 'collective.c', 'families.c', 'gradient.c', 'loss.c', 'optimiser.c', 'rank_table.c',
-  'rules_elementwise.c', 'rules_layers.c', 'rules_movement.c', 'rules_reduce.c', 'unpool.c', 'world.c',
+  'rules_elementwise.c', 'rules_layers.c', 'rules_movement.c', 'rules_reduce.c', 'world.c',
 )
-kernel_sources += files('../../kernels/train/unpool.c')
 
 # The version in the module's name ties it to this library.
 mpi_module_name = 'mpi-' + meson.project_version()
