@@ -97,8 +97,8 @@ static GEStatus draw_nodes(Picture *picture, const Segment *segment, const Plan 
         picture->folded_count += is_hidden;
         for (size_t i = 0; i < node->output_count; i++) {
             const GEValue *output = source ? &source->outputs[i] : NULL;
-            values[node->first_output + i] =
-                (End){box, output ? output->shape : NULL, is_hidden && dtype_in(output->dtype, GE_DTYPES_FLOAT)};
+            values[node->first_output + i] = (End){box, output ? output->shape : NULL,
+                                                   is_hidden && output && dtype_in(output->dtype, GE_DTYPES_FLOAT)};
         }
     }
     for (size_t i = 0; i < segment->outputs.count; i++)
@@ -132,8 +132,9 @@ static GEStatus draw_steps(Picture *picture, const Segment *segment, Plan *plan,
         if (n % 3 == 0) draw_step(picture, &steps[n / 3]);
         for (size_t i = 0; node && i < node->input_count; i++) {
             GEValue *input = node->inputs[i];
+            if (!input) continue;
             const ListedStep *before = step_of(plan, input);
-            size_t number = input ? input->location.base - BASE_FIRST_INPUT : SIZE_MAX;
+            size_t number = input->location.base - BASE_FIRST_INPUT;
             if (before)
                 draw_edge(picture, (End){first_box + (size_t)(before - steps), input->shape}, box);
             else if (number < segment->inputs.count)

@@ -112,14 +112,15 @@ void profile_reset(Profile *profile) {
 static GEStatus find_row(Profile *profile, uint32_t segment, size_t step, const ListedStep *listed, Row **out_row) {
     size_t count = listed->nodes.count;
     uintptr_t key[] = {segment, step, (uintptr_t)listed->step->op, (uintptr_t)listed->step->name, count};
-    HASH_FIND(hh, profile->rows, key, sizeof key, *out_row);
+    unsigned hash = (unsigned)(segment * 1021 + step);
+    HASH_FIND_BYHASHVALUE(hh, profile->rows, key, sizeof key, hash, *out_row);
     if (*out_row) return GE_SUCCESS;
     Row *row = *out_row = ARENA_NEW(&profile->arena, Row, 1);
     UserNode *names = arena_copy(&profile->arena, listed->nodes.items, count, sizeof *names);
     const void *kept_key = arena_copy(&profile->arena, key, 1, sizeof key);
     if (!row || !names || !kept_key) return GE_MEMALLOC_FAILED;
     *row = (Row){kernel_name(listed->step), {names, count}, segment, step};
-    HASH_ADD_KEYPTR(hh, profile->rows, kept_key, sizeof key, row);
+    HASH_ADD_KEYPTR_BYHASHVALUE(hh, profile->rows, kept_key, sizeof key, hash, row);
     return HASH_STATUS(row);
 }
 

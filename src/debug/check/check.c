@@ -94,7 +94,7 @@ static GEStatus try_in_child(const Subject *subject, const Case *test, Verdict *
     while (waitpid(child, NULL, 0) < 0 && errno == EINTR) continue;
     if (verdict->is_finished) return GE_SUCCESS;
     verdict->result.fault = GE_FAULT_CRASH;
-    strcpy(verdict->message, "a hook ends the process");
+    snprintf(verdict->message, sizeof verdict->message, "a hook ends the process");
     return GE_SUCCESS;
 }
 

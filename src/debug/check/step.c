@@ -64,7 +64,7 @@ static GEStatus add_buffer(Bench *bench, Use use, const GEValue *value, size_t b
     *buffer = (Buffer){
         {.bytes = bytes, .padded_bytes = padded_bytes, .unit = value ? dtype_size(value->dtype) : 1, .value = value},
         use};
-    strcpy(buffer->guarded.name, use == WORKSPACE ? "the workspace" : "the scratch");
+    snprintf(buffer->guarded.name, sizeof buffer->guarded.name, "the %s", use == WORKSPACE ? "workspace" : "scratch");
     return guard_adopt(&buffer->guarded, bench->buffer_count++);
 }
 
