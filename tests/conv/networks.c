@@ -128,6 +128,7 @@ static void epilogues_take_no_step(void **state) {
     for (size_t i = 0; i < COUNT_OF(programs); i++) {
         check_network((Network){programs[i], {channels_last(same_geometry(2, 21, 21, 5, 6, i % 2 ? 1 : 3))}}, 1);
         check_network((Network){programs[i], {depthwise(1, 70, 5, 4, 3, 1)}}, 1);
+        check_network((Network){programs[i], {channels_last(same_geometry(2, 3, 3, 6, 13, i % 2 ? 1 : 3))}}, 1);
     }
 }
 

@@ -23,7 +23,7 @@ Geometry same_geometry(int64_t batch, int64_t inputs, int64_t outputs, int64_t h
 }
 
 static void choose_channels(Geometry *g) {
-    switch (random_integer(0, 6)) {
+    switch (random_integer(0, 7)) {
     case 0: g->groups = random_integer(2, 70), g->inputs = g->outputs = 1; break;
     case 1: g->groups = random_integer(2, 9), g->inputs = g->outputs = 1 << random_integer(1, 3); break;
     case 2:
@@ -33,6 +33,7 @@ static void choose_channels(Geometry *g) {
     case 4:
         g->groups = random_integer(1, 2), g->inputs = random_integer(10, 50), g->outputs = random_integer(1, 4);
         break;
+    case 5: g->groups = 1, g->inputs = random_integer(1, 6), g->outputs = random_integer(1, 8); break;
     default: g->groups = 1, g->inputs = random_integer(1, 19), g->outputs = random_integer(1, 19); break;
     }
 }

@@ -10,8 +10,13 @@ typedef struct {
     int64_t input, output, kernel, stride, dilation, pad;
 } ConvAxis;
 
-/* How the products are multiplied: by the tile, by Winograd's inner product (see PairedKernels), or as dot products. */
-typedef enum { CONV_BY_TILE, CONV_BY_PAIRS, CONV_BY_DOTS } ConvMethod;
+/* How the products are multiplied. */
+typedef enum {
+    CONV_BY_TILE,
+    CONV_BY_PAIRS,  /* Winograd's inner product: see PairedKernels */
+    CONV_BY_DOTS,   /* with the lanes along the depth */
+    CONV_BY_PIXELS, /* with several pixels in a vector */
+} ConvMethod;
 enum { CONV_MAX_DOTS = 4 }; /* output channels of a group */
 
 /* It holds integers only, so that it can travel as an attribute. Fewer spatial axes take the last places. */
@@ -61,6 +66,13 @@ static inline size_t conv_products(const Conv *conv) { return conv->lane_group ?
 static inline size_t conv_depth(const Conv *conv) { return conv_taps(conv) * (size_t)conv->inputs; }
 static inline size_t conv_columns(const Conv *conv) {
     return conv->lane_group ? conv_y_channels(conv) : (size_t)conv->outputs;
+}
+
+/* How many neighbouring pixels have both their outputs and their inputs under one tap within a vector. */
+static inline size_t conv_pixels_in_vector(const Conv *conv, size_t lanes) {
+    size_t inputs = (size_t)conv->inputs;
+    if (conv->groups > 1 || conv->is_transposed || inputs > lanes) return 0;
+    return MIN(lanes / (size_t)conv->outputs, (lanes / inputs - 1) / (size_t)conv->axes[CONV_WIDTH].stride + 1);
 }
 
 /* The depth that lies contiguous in x: neighbouring taps read on from one another. */
@@ -126,8 +138,11 @@ DECLARE_KERNELS(ConvKernels, conv_kernels)
 
 /* For the kernels of one level. */
 #define conv_convolve KERNEL_TABLE(conv_convolve)
+#define conv_multiply_pixels KERNEL_TABLE(conv_multiply_pixels)
 #define conv_multiply_dots KERNEL_TABLE(conv_multiply_dots)
 #define conv_slide_depthwise KERNEL_TABLE(conv_slide_depthwise)
 bool conv_slide_depthwise(const ConvCall *call, const ConvBlock *block); /* false if it has no kernel for the window */
 void conv_convolve(const ConvCall *call, const ConvBlock *block);
-void conv_multiply_dots(const Gemm *gemm, const float *columns_of_b); /* the Gemm has all its lists of offsets */
+/* These take a Gemm that has all its lists of offsets. */
+void conv_multiply_dots(const Gemm *gemm, const float *columns_of_b);
+void conv_multiply_pixels(const Conv *conv, const Gemm *gemm);

@@ -77,7 +77,7 @@ static void convolve_region(const Region *region, const void *call) {
     const Conv *conv = region->conv;
     const Span *wide = &region->spans[CONV_WIDTH];
     bool are_taps_adjacent = conv->groups == 1 && wide->tap_step == 1 && wide->tap_input_step == 1;
-    size_t run = are_taps_adjacent ? (size_t)wide->taps : 1;
+    size_t run = are_taps_adjacent && conv->method != CONV_BY_PIXELS ? (size_t)wide->taps : 1;
     size_t *tap_offsets = spare_offsets(region), *tap_depths = tap_offsets + conv_taps(conv);
 
     Gemm gemm = block_product(call, region->block);
@@ -91,6 +91,8 @@ static void convolve_region(const Region *region, const void *call) {
     bool is_border = gemm.taps * run < conv_taps(conv); /* which has too few pixels to pay for pairing */
     if (conv->method == CONV_BY_DOTS)
         conv_multiply_dots(&gemm, method_scratch(call, region->block));
+    else if (conv->method == CONV_BY_PIXELS)
+        conv_multiply_pixels(conv, &gemm);
     else if (conv->method == CONV_BY_PAIRS && !is_border)
         multiply_paired(call, region->block, &gemm);
     else
@@ -112,7 +114,7 @@ static void convolve_pointwise(const ConvCall *call, const ConvBlock *block) {
 void conv_convolve(const ConvCall *call, const ConvBlock *block) {
     if (call->conv->method == CONV_BY_DOTS) {
         unpack_columns(call, block);
-    } else if (conv_is_pointwise(call->conv)) {
+    } else if (call->conv->method != CONV_BY_PIXELS && conv_is_pointwise(call->conv)) {
         convolve_pointwise(call, block);
         return;
     }

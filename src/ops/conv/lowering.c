@@ -180,6 +180,8 @@ static ConvMethod choose_method(const GEContext *context, const Conv *conv) {
     enum { LANE_SUM_COST = 12 }; /* in multiply-adds */
     size_t depth = conv_depth(conv), stretch = conv_stretch(conv), lanes = gemm_kernels(isa_of(context))->lanes;
     size_t dot_cost = depth / stretch * divide_up(stretch, lanes) * 3 / 2 + LANE_SUM_COST;
+    size_t pixels = MIN(conv_pixels_in_vector(conv, lanes), (size_t)conv->axes[CONV_WIDTH].output / 2);
+    if (isa_of(context) != GE_ISA_BASELINE && pixels >= 3) return CONV_BY_PIXELS; /* two do not repay the shuffles */
     if (!conv->lane_group && conv->outputs <= CONV_MAX_DOTS && (size_t)conv->outputs * dot_cost < depth)
         return CONV_BY_DOTS;
     return pays_to_pair(context, conv) ? CONV_BY_PAIRS : CONV_BY_TILE;

@@ -37,7 +37,7 @@ static GridCosts plain_costs(const GEContext *context, const Conv *conv) {
     for (const ConvAxis *axis = conv->axes; axis < conv->axes + CONV_AXES && !conv->is_transposed; axis++)
         x_floats *= (size_t)MIN(axis->kernel, axis->stride);
     double depth = (double)conv_depth(conv), measuring = conv->method == CONV_BY_PAIRS ? 0.05 * depth : 0;
-    bool waits_for_loads = conv->lane_group || conv->method == CONV_BY_DOTS;
+    bool waits_for_loads = conv->lane_group || conv->method == CONV_BY_DOTS || conv->method == CONV_BY_PIXELS;
     double multiply = waits_for_loads ? 2 * lane_nanoseconds(context, 64) : lane_nanoseconds(context, columns);
     return (GridCosts){
         .rows = conv_pixels(conv),
