@@ -1,4 +1,4 @@
-/* GECheckOp on operators that are broken on purpose. Each should double x, in blocks of four elements. */
+/* GECheckOp on operators that are broken on purpose. Each should double x, in blocks. */
 #include "harness.h"
 
 #include <math.h>
@@ -6,8 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-enum { PER_BLOCK = 4 };
 
 typedef enum {
     SOUND,
@@ -45,6 +43,8 @@ static size_t count_of(const GEContext *context) {
     return (size_t)GEShapeGetShapeSize(GEContextGetInputShape(context, 0));
 }
 
+static size_t per_block(const GEContext *context) { return count_of(context) <= 64 ? 4 : 256; }
+
 static GEStatus infer_shape(GEContext *context) {
     /* What x86 does by itself. */
     if (flaw_of(context) == DIVIDES_BY_EMPTY && !count_of(context)) raise(SIGFPE);
@@ -56,7 +56,8 @@ static GEStatus tiling(GEContext *context) {
     const GEPlatformInfo *platform = GEContextGetPlatformInfo(context);
     size_t count = count_of(context);
     GEContextSetTilingKey(context, count * sizeof(float) > platform->l2_bytes && platform->core_count > 2);
-    GEContextSetBlockDim(context, (count + (flaw_of(context) == SKIPS_TAIL ? 0 : PER_BLOCK - 1)) / PER_BLOCK);
+    GEContextSetBlockDim(context,
+                         (count + (flaw_of(context) == SKIPS_TAIL ? 0 : per_block(context) - 1)) / per_block(context));
     GEContextSetWorkspaceSize(context, count * sizeof(float));
     GEContextSetScratchSize(context, sizeof(float));
     return GE_SUCCESS;
@@ -68,8 +69,8 @@ static GEStatus kernel(GEContext *context, size_t block) {
     const volatile float *x = GEContextGetInputData(context, 0);
     volatile float *y = GEContextGetOutputData(context, 0), *workspace = GEContextGetWorkspace(context),
                    *scratch = GEContextGetScratch(context);
-    size_t count = count_of(context), start = block * PER_BLOCK,
-           end = start + PER_BLOCK < count ? start + PER_BLOCK : count;
+    size_t count = count_of(context), start = block * per_block(context),
+           end = start + per_block(context) < count ? start + per_block(context) : count;
     Flaw flaw = flaw_of(context);
     if (flaw == OVERLAPS && block) start--;
     if (flaw == SKIPS_IN_RARE_KEY && GEContextGetTilingKey(context)) start++;
@@ -149,7 +150,7 @@ static void each_fault_is_explained_with_its_smallest_case(void **state) {
         {READS_PAST_WORKSPACE, GE_FAULT_READ_OUTSIDE, "reads outside the workspace: byte 68, where it has 4", "[] ="},
         {OVERRUNS_SCRATCH, GE_FAULT_WRITE_OUTSIDE, "writes outside the scratch: byte 4, where it has 4", "[] ="},
         {SKIPS_TAIL, GE_FAULT_UNWRITTEN, "no block writes element [] of output y", "[] ="},
-        {SKIPS_IN_RARE_KEY, GE_FAULT_UNWRITTEN, "no block writes element [0] of output y (blocks: 513, tiling key 1)",
+        {SKIPS_IN_RARE_KEY, GE_FAULT_UNWRITTEN, "no block writes element [0] of output y (blocks: 9, tiling key 1)",
          "[2049]"},
         {OVERLAPS, GE_FAULT_OVERLAP, "block 0 and block 1 of 2 (tiling key 0) both write element [3] of output y",
          "[5]"},
