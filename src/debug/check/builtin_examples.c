@@ -61,6 +61,7 @@ static const struct {
     {"AvgPool MaxPool", "[n,2h,2w,c]; " WINDOW " | [n,h,w,c]; ksize=[1,3,3,1], strides=[1,2,2,1], padding=\"SAME\""},
     {"AvgPoolV2 MaxPoolV3", "[n,c,h,w]; " WINDOW_V2 " | [n,c,h+2,w+2]; ksize=[1,1,3,2], strides=[1,1,2,2]"},
     {"AvgPoolGrad", "int32[4]={n,2h,2w,c}, [n,h,w,c]; " WINDOW},
+    {"AvgPoolV2Grad", "int32[4]={n,c,h,w}, [n,c,h,w]; " WINDOW_V2},
     {"MaxPoolGrad", "[n,2h,2w,c], [n,h,w,c], [n,h,w,c]; " WINDOW},
     {"MaxPoolV3Grad", "[n,c,h,w], [n,c,h,w], [n,c,h,w]; " WINDOW_V2},
     {"OnnxAveragePool OnnxLpPool OnnxMaxPool",
