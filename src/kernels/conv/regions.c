@@ -97,7 +97,8 @@ static void visit_region(const Walk *walk) {
     if (region->pixels) walk->visit(region, walk->argument);
 }
 
-static void walk_axis(const Walk *walk, int index) { // NOLINT(misc-no-recursion): one level for each of three axes
+/* Recurses once for each of the three axes. */
+static void walk_axis(const Walk *walk, int index) {
     const Conv *conv = walk->region->conv;
     const ConvAxis *axis = &conv->axes[index];
     int64_t low = walk->low[index], high = walk->high[index];

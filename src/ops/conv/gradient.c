@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-enum { SLICE_PIXELS = 256, MAX_RUNS = 16, RUN_MULTIPLIES = 1 << 19, PARTIAL_FLOATS = 1 << 17 };
+enum { SLICE_PIXELS = 256, MAX_RUNS = 16, RUN_MULTIPLIES = 1 << 17, PARTIAL_FLOATS = 1 << 17 };
 
 typedef struct {
     Conv conv;
