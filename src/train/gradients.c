@@ -198,7 +198,7 @@ static GEStatus differentiate(Differentiator *self, GEOperator *loss, GEOperator
                               GEOperator **out_gradients) {
     /* The Gradient node of this one has no dy, and so gives the loss its gradient of 1. */
     GEOperator *end = add_node(self, "Identity", &(Result){loss}, 1);
-    TRY(GEGraphGetStatus(self->graph));
+    if (!end) return GEGraphGetStatus(self->graph);
     if (!(self->vertices = ARENA_NEW(&self->arena, Vertex, self->graph->ops.count))) return GE_MEMALLOC_FAILED;
     for (size_t i = 0; i < count; i++) vertex_of(self, variables[i])->varies = true;
     TRY(sort_ancestors(self, end));

@@ -224,10 +224,11 @@ static void adadelta(Real *x, bool flag) {
 
 static void step_reference(const Optimiser *optimiser, Array *arrays, size_t count, bool flag) {
     for (size_t i = 0; i < arrays->count; i++) {
-        Real x[MAX_CASE_PORTS];
-        for (size_t k = 0; k < count; k++) x[k] = arrays[k].values[i % arrays[k].count];
+        Real x[MAX_CASE_PORTS] = {0};
+        for (size_t k = 0; k < count; k++) x[k] = arrays[k].values[arrays[k].count == 1 ? 0 : i];
         optimiser->step(x, flag);
-        for (size_t k = 0; k < count; k++) arrays[k].values[i % arrays[k].count] = round_to_dtype(arrays->dtype, x[k]);
+        for (size_t k = 0; k < count; k++)
+            arrays[k].values[arrays[k].count == 1 ? 0 : i] = round_to_dtype(arrays->dtype, x[k]);
     }
 }
 
@@ -235,7 +236,7 @@ static void check_optimiser(const Optimiser *optimiser, GEDataType dtype, bool f
     const GEOpInfo *info = GEGetOpInfo(optimiser->type);
     GEGraph *graph = GEGraphCreate("step");
     GEOperator *inputs[MAX_CASE_PORTS];
-    Array arrays[MAX_CASE_PORTS];
+    Array arrays[MAX_CASE_PORTS] = {0};
     for (size_t k = 0; k < info->input_count; k++) {
         bool is_written = info->inputs[k].is_written;
         arrays[k] = array_new(dtype, is_written || k == optimiser->gradient ? GE_SHAPE(7, 301) : GE_SHAPE(1, 1, 1));

@@ -47,17 +47,17 @@ static void broadcasting(void **state) {
         CHECK_GRADIENTS({"Eltwise",
                          {X(6), X(6), X(6)},
                          GE_ATTRS(GE_INT("N", 3), GE_INT("mode", mode), GE_FLOATS("coeff", 1, -2, 3))});
-    CHECK_GRADIENTS({"Mul", {F(2, 3), X(3)}}, {"Mul", {X(0, 3), X(3)}}, {"Pow", {X(6), CONST_SCALAR(GE_DT_INT32, 3)}},
-                    {"Axpy", {X(2, 3), X(3)}, GE_ATTRS(GE_FLOAT("alpha", 3))},
-                    {"FusedMulAdd", {X(2, 3), X(3), X(2, 1)}}, {"FusedMulAddAdd", {X(2, 3), X(3), X(2, 1), X()}},
-                    {"AddN", {X(3), X(3), X(3)}, GE_ATTRS(GE_INT("N", 3))}, {"MaskedFill", {X(3, 4), MASK(4), X()}},
-                    {"BiasAdd", {X(2, 3, 4), X(4)}},
-                    {"BiasAdd", {X(2, 3, 4), X(3)}, GE_ATTRS(GE_STRING("data_format", "NCHW"))},
-                    {"BiasAdd", {AS(NCHW, 2, 3, 2, 2), F(3)}}, {"PRelu", {X(2, 3, 4), X(3)}},
-                    {"PRelu", {X(2, 3), X(1)}}, {"SmoothL1Loss", {X(12), X(12)}, GE_ATTRS(GE_FLOAT("sigma", 0.5f))},
-                    {"SmoothL1Loss", {X(12), X(12)}, GE_ATTRS(GE_FLOAT("sigma", 0))},
-                    {"SoftmaxCrossEntropyWithLogits", {X(3, 5), POSITIVE(3, 5)}},
-                    {"SparseSoftmaxCrossEntropyWithLogits", {X(4, 5), INDICES(0, 4, 4)}});
+    CHECK_GRADIENTS(
+        {"OnnxClip", {X(9), OMITTED, WITHIN(0, 1)}}, {"Mul", {F(2, 3), X(3)}}, {"Mul", {X(0, 3), X(3)}},
+        {"Pow", {X(6), CONST_SCALAR(GE_DT_INT32, 3)}}, {"Axpy", {X(2, 3), X(3)}, GE_ATTRS(GE_FLOAT("alpha", 3))},
+        {"FusedMulAdd", {X(2, 3), X(3), X(2, 1)}}, {"FusedMulAddAdd", {X(2, 3), X(3), X(2, 1), X()}},
+        {"AddN", {X(3), X(3), X(3)}, GE_ATTRS(GE_INT("N", 3))}, {"MaskedFill", {X(3, 4), MASK(4), X()}},
+        {"BiasAdd", {X(2, 3, 4), X(4)}}, {"BiasAdd", {X(2, 3, 4), X(3)}, GE_ATTRS(GE_STRING("data_format", "NCHW"))},
+        {"BiasAdd", {AS(NCHW, 2, 3, 2, 2), F(3)}}, {"PRelu", {X(2, 3, 4), X(3)}}, {"PRelu", {X(2, 3), X(1)}},
+        {"SmoothL1Loss", {X(12), X(12)}, GE_ATTRS(GE_FLOAT("sigma", 0.5f))},
+        {"SmoothL1Loss", {X(12), X(12)}, GE_ATTRS(GE_FLOAT("sigma", 0))},
+        {"SoftmaxCrossEntropyWithLogits", {X(3, 5), POSITIVE(3, 5)}},
+        {"SparseSoftmaxCrossEntropyWithLogits", {X(4, 5), INDICES(0, 4, 4)}});
 }
 
 static void reductions(void **state) {

@@ -81,12 +81,13 @@ GEValue *add_incoming(GEContext *context) { return add_widened(context, GEContex
 GEValue *add_sum_to_shape(GEContext *context, GEValue *x, const GEShape *shape) {
     if (!x || GEShapeEqual(x->shape, shape)) return x;
     int extra = x->shape->rank - shape->rank;
-    uint32_t axes = axes_between(0, extra);
-    for (int axis = 0; axis < shape->rank; axis++) {
-        REQUIRE_OR_NULL(context, extra >= 0 && (shape->dims[axis] == 1 || shape->dims[axis] == dim_of(x, axis + extra)),
+    uint32_t axes = 0;
+    for (int axis = 0; axis < MAX(x->shape->rank, shape->rank); axis++) {
+        int64_t dim = extra >= 0 && axis >= extra ? shape->dims[axis - extra] : 1;
+        REQUIRE_OR_NULL(context, extra >= 0 && (dim == 1 || dim == dim_of(x, axis)),
                         "expected a gradient of shape %s, or one that this broadcasts to, got %s", SHAPE_TEXT(shape),
                         SHAPE_TEXT(x->shape));
-        if (shape->dims[axis] != dim_of(x, axis + extra)) axes |= axis_bit(axis + extra);
+        if (dim != dim_of(x, axis)) axes |= axis_bit(axis);
     }
     return add_reshape(context, add_reduction(context, x, FOLD_SUM, axes), shape);
 }
@@ -166,7 +167,7 @@ static GEStatus connect_forward(GEContext *context, Node *forward) {
         for (size_t i = forward->port_starts[port]; i < forward->port_starts[port] + (size_t)sizes[port]; i++) {
             size_t from = next[info->inputs[port].is_value ? PORT_VALUES : PORT_X]++;
             forward->inputs[i] = input(context, from);
-            if (forward->formats) forward->formats[i] = context->node->formats[from];
+            if (forward->formats) forward->formats[i] = GEContextGetInputFormat(context, from);
         }
     }
     return GE_SUCCESS;

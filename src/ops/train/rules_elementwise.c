@@ -66,7 +66,8 @@ DERIVATIVE(pow) {
 /* The first input that equals the result takes the gradient. */
 DERIVATIVE(chosen) {
     GEValue *share = WHERE(OP(EQUAL, x[i], y));
-    for (size_t earlier = 0; earlier < i; earlier++) share = UNLESS(OP(EQUAL, x[earlier], y), share);
+    for (size_t earlier = 0; earlier < i; earlier++)
+        if (x[earlier]) share = UNLESS(OP(EQUAL, x[earlier], y), share);
     return share;
 }
 

@@ -104,7 +104,7 @@ static GEValue *differentiate_normalized(GEContext *context, GEValue *x, const N
                                          size_t gamma_position) {
     x = add_widened(context, x);
     Normalized forward = add_normalized(context, x, options);
-    if (context->ir->status) return NULL;
+    if (context->ir->status || !options->gamma) return NULL;
     GEValue *rstd = add_inverse_deviation(context, forward.variance, options->epsilon);
     GEValue *y = OP(MUL, options->is_centered ? OP(SUB, x, forward.mean) : x, rstd);
     GEValue *dy = add_regrouped(context, add_incoming(context), x->shape);

@@ -108,6 +108,8 @@ static GEStatus start(void) {
     void *module = dlopen(path, RTLD_NOW | RTLD_GLOBAL); /* MPI's own plugins need its symbols */
     const Transport *found = module ? dlsym(module, "minige_transport") : NULL;
     if (!found) return FAIL(GE_FAILED, "cannot load the MPI module: %s", dlerror());
+    Dl_info self; /* the module calls `leave` at exit, so this library must stay loaded */
+    if (dladdr(&world, &self)) dlopen(self.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE);
     World joined;
     owner = getpid();
     const char *error = found->start(leave, &joined.rank, &joined.size);
