@@ -182,6 +182,10 @@ static void add_region_gradient(const Region *region, const void *argument) {
         .c_row_offsets = filter_rows,
         .tap_depths = region->y_offsets,
         .lane_group = (size_t)conv->lane_group,
+        /* With one tap, x is read only once, across its rows: fetch the pixels that come next. */
+        .coming =
+            conv_is_pointwise(conv) && conv->groups == 1 ? call->x + block->end_pixel * conv_x_channels(conv) : NULL,
+        .coming_floats = region->pixels * conv_x_channels(conv),
     });
 }
 

@@ -63,10 +63,6 @@ static inline Square winograd_square(const Conv *conv, size_t side, size_t index
     return winograd_square_at(conv, side, index / across / down, index / across % down * side, index % across * side);
 }
 
-/* The CPU fetches several strides ahead of the products' rows. Without a gap, it would keep taking the next thread's
- * scratch out of that thread's cache. */
-enum { WINOGRAD_GAP_BYTES = 256 * 1024 };
-
 /* The scratch holds offsets for the plain formula, then the transformed input as [square][point][channel], the filter
  * as a packed matrix for each point, and the output like the input. Sizes count floats; those of an odd number of cache
  * lines keep rows out of one another's cache sets. */
@@ -88,7 +84,7 @@ static inline WinogradScratch winograd_scratch(const Conv *conv, const WinogradP
     scratch.bytes = scratch.offset_bytes + (plan->batch * (scratch.input + scratch.output) +
                                             winograd_points(conv, plan->side) * scratch.filter) *
                                                sizeof(float);
-    scratch.bytes += WINOGRAD_GAP_BYTES;
+    scratch.bytes += CONV_GAP_BYTES;
     return scratch;
 }
 

@@ -53,6 +53,10 @@ typedef struct {
     /* If set, a power of two up to `lanes`: each run of this many columns has an A of its own, which starts that many
      * floats after the one before. Above 1, it is also the depth, and A's depth stride is 1. */
     size_t lane_group;
+
+    /* Without is_b_cold: other memory to fetch, spread over the whole product. */
+    const float *coming;
+    size_t coming_floats;
 } Gemm;
 
 /* B[k][column] = source[k * depth_stride + column * column_stride] * scale[column]. */

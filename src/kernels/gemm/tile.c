@@ -230,6 +230,12 @@ void gemm_multiply(const Gemm *gemm) {
     bool is_deep = taps * gemm->depth > PIECE_DEPTH && gemm->finish.residual != gemm->c;
     Piece piece = {gemm, .end_tap = taps, .depth = gemm->depth, .accumulate = gemm->accumulate, .is_last = true};
     RowCut cut = {0};
+    if (gemm->coming && taps) {
+        size_t steps = divide_up(gemm->rows, TILE_ROWS(BROADCAST, PANEL_VECTORS)) *
+                       divide_up(gemm->columns, PANEL_COLUMNS) * taps * gemm->depth;
+        piece.prefetch = (const char *)gemm->coming;
+        piece.prefetch_step = MIN(divide_up(gemm->coming_floats * sizeof(float), steps), CACHE_LINE);
+    }
 
     for (; piece.column < gemm->columns; piece.column += PANEL_COLUMNS) {
         size_t left = gemm->columns - piece.column, vectors = MIN(divide_up(left, LANES), PANEL_VECTORS);
@@ -242,7 +248,7 @@ void gemm_multiply(const Gemm *gemm) {
         piece.a = gemm->a + (gemm->lane_group ? piece.column : 0);
         piece.b_stride = gemm->b_stride ? gemm->b_stride : vectors * LANES;
         piece.b = gemm->b + piece.column * (gemm->b_stride ? 1 : packed_depth) + gemm->first_depth * piece.b_stride;
-        piece.prefetch = (const char *)piece.b;
+        if (!gemm->coming) piece.prefetch = (const char *)piece.b;
         if (gemm->is_b_cold) {
             bool is_told = left <= PANEL_COLUMNS && gemm->b_coming;
             piece.prefetch = (const char *)(is_told ? gemm->b_coming : piece.b + packed_depth * PANEL_COLUMNS);
