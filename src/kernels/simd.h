@@ -35,8 +35,11 @@
 
 #define LANES (VECTOR_BYTES / 4)
 
-/* Given a count, Clang unrolls an inline function partly before it knows the bounds, and the arrays stay in memory. */
-#ifdef __clang__
+/* Given a count, Clang unrolls an inline function partly before it knows the bounds, and the arrays stay in memory.
+ * Under a sanitizer, unrolled kernels would take minutes to compile. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define UNROLL
+#elif defined(__clang__)
 #pragma clang diagnostic ignored "-Wpass-failed"
 #define UNROLL _Pragma("clang loop unroll(full)")
 #else
