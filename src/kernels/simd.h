@@ -114,6 +114,14 @@ INLINE Floats multiply_add(Floats a, Floats b, Floats c) {
 #endif
 }
 
+#ifdef SIMD_AVX512
+/* Adds to each lane the four products of a's unsigned and b's signed bytes. Needs VNNI, which the level lacks. */
+INLINE Ints add_byte_products(Ints sums, Ints a, Ints b) {
+    __asm__("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
+    return sums;
+}
+#endif
+
 /* One instruction each: `x` if it is NaN or equal to the bound, so a NaN in x passes and one in the bound does not. */
 INLINE Floats at_least(Floats x, Floats bound) {
 #ifdef X86

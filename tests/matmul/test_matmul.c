@@ -218,6 +218,18 @@ static void quantised_products(void **state) {
                 {"OnnxMatMulInteger",
                  {FED(u8, 2, 3, 9), WEIGHT(i8, 9, 4), HIGH_BYTES(3), WEIGHT(i8, 4)},
                  .reference = integer_product});
+    random_seed(9);
+    for (int round = 0; round < 40; round++) {
+        GEDataType left = round & 1 ? i8 : u8, right = round & 2 ? i8 : u8;
+        int64_t rows = random_integer(1, round % 3 ? 9 : 90), depth = random_integer(1, 70),
+                columns = random_integer(1, 200);
+        CaseInput a = {GE_DESC(left, 2, rows, depth), .has_specials = true},
+                  b = {GE_DESC(right, depth, columns), .has_specials = true, .is_const = round & 4};
+        CaseInput a_zeros[] = {OMITTED, FED(left), FED(left, rows)},
+                  b_zeros[] = {OMITTED, WEIGHT(right), WEIGHT(right, columns)};
+        CHECK_CASES(
+            {"OnnxMatMulInteger", {a, b, a_zeros[round % 3], b_zeros[round / 3 % 3]}, .reference = integer_product});
+    }
     for (int is_signed = 0; is_signed < 2; is_signed++)
         CHECK_CASES({"OnnxQLinearMatMul",
                      {FED(u8, 2, 5, 30), CONST_SCALAR(F32, 0.5), CONST_SCALAR(u8, 3), WEIGHT(i8, 30, 6),

@@ -1,1 +1,1 @@
-kernel_sources += files('attention.c', 'float.c', 'other.c', 'paired.c')
+kernel_sources += files('attention.c', 'bytes.c', 'float.c', 'other.c', 'paired.c')

@@ -11,6 +11,8 @@
         if (UNLIKELY(!(condition))) return ir_record((context)->ir, GEContextFail(context, __VA_ARGS__)), NULL;        \
     } while (0)
 
+#define BYTE_DTYPES (GE_DTYPE(GE_DT_INT8) | GE_DTYPE(GE_DT_UINT8))
+
 #define RESHAPE(context, x, ...) add_reshape(context, x, &GE_SHAPE(__VA_ARGS__))
 #define PERMUTE(context, x, ...) add_permute(context, x, (const int64_t[]){__VA_ARGS__})
 

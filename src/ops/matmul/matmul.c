@@ -1,8 +1,6 @@
 /* The public matrix products. */
 #include "ops/matmul/compose.h"
 
-#define BYTE_DTYPES (GE_DTYPE(GE_DT_INT8) | GE_DTYPE(GE_DT_UINT8))
-
 enum { PLAIN = 0, BATCHED = 1, TAKES_INT8 = 2 };
 
 static GEValue *add_operand(GEContext *context, size_t position, bool is_transposed) {
@@ -61,33 +59,6 @@ static GEStatus expand_gemm(GEContext *context) {
 }
 
 /* ---- Quantised products ---- */
-
-static GEValue *add_centred(GEContext *context, GEValue *x, GEValue *zero) {
-    x = add_cast(context, x, GE_DT_FLOAT);
-    return zero ? GE_APPLY(context, "Sub", x, add_cast(context, zero, GE_DT_FLOAT)) : x;
-}
-
-GEValue *add_byte_matmul(GEContext *context, GEValue *a, GEValue *a_zero, GEValue *b, GEValue *b_zero) {
-    /* float32 holds any sum of 256 such products exactly, so the fast kernel serves, a piece of the depth at a time. */
-    enum { EXACT_DEPTH = 256, MAX_PIECES = 64 };
-    a = add_centred(context, a, a_zero);
-    b = add_centred(context, b, b_zero);
-    GEValue *sum = add_plain_matmul(context, a, b);
-    if (!sum) return NULL;
-    int64_t depth = dim_of(a, -1);
-    if (depth <= EXACT_DEPTH) return add_cast(context, sum, GE_DT_INT32);
-    if (depth > (int64_t)EXACT_DEPTH * MAX_PIECES)
-        return add_matmul(context, add_cast(context, a, GE_DT_INT32), add_cast(context, b, GE_DT_INT32));
-
-    for (int64_t start = 0; start < depth; start += EXACT_DEPTH) {
-        int64_t count = MIN(depth - start, EXACT_DEPTH);
-        GEValue *piece = add_plain_matmul(context, add_axis_slice(context, a, a->shape->rank - 1, start, count),
-                                          add_axis_slice(context, b, MAX(b->shape->rank - 2, 0), start, count));
-        piece = add_cast(context, piece, GE_DT_INT32);
-        sum = start ? GE_APPLY(context, "Add", sum, piece) : piece;
-    }
-    return sum;
-}
 
 /* A vector of scales or zero points for the left operand has one for each row. */
 static GEValue *add_per_row(GEContext *context, size_t position) {

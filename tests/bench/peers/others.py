@@ -102,6 +102,13 @@ def single(
     return n.done(getattr(n, op)(*fed, *(n.const(c, np.int64) for c in consts), **attrs))
 
 
+def byte_matmul(rows: int, depth: int) -> Net:
+    n = Net()
+    x, weight = n.feed(n.rng.integers(0, 256, (rows, depth), np.uint8)), n.rng.integers(-64, 64, (depth, depth))
+    n.output_dtype = np.int32
+    return n.done(n.MatMulInteger(x, n.const(weight, np.int8), n.const(120, np.uint8)))
+
+
 def operators(rows: int, width: int) -> main.Group:
     x, image = (rows, width), (1, width // 8, rows // 8, 64)
     floats: list[type] = [np.float32, np.float16, np.float64]
@@ -140,7 +147,7 @@ def operators(rows: int, width: int) -> main.Group:
         f"{name}_{np.dtype(dtype).name}_{rows}x{width}": partial(single, op, dtype, shapes, *consts, **attrs)
         for name, op, dtypes, shapes, consts, attrs in table
         for dtype in dtypes
-    }
+    } | {f"matmul_uint8_{rows}x{width}": partial(byte_matmul, rows, width)}
 
 
 OTHERS |= {"small_operators": operators(24, 40), "large_operators": operators(1000, 1000)}
