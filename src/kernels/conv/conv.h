@@ -106,10 +106,6 @@ typedef struct {
     size_t product, first_column, end_column;
 } ConvBlock;
 
-/* The CPU fetches several strides ahead of a product's rows. Without a gap after a thread's matrices, it would keep
- * taking what follows them out of another thread's cache. */
-enum { CONV_GAP_BYTES = 256 * 1024 };
-
 /* Room for the offsets of a block's pixels, and for those of its taps or of its rows of a filter gradient. */
 static inline size_t conv_offset_bytes(size_t pixels, size_t taps) {
     return round_up(2 * (pixels + taps) * sizeof(size_t), CACHE_LINE);

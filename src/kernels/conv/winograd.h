@@ -84,7 +84,7 @@ static inline WinogradScratch winograd_scratch(const Conv *conv, const WinogradP
     scratch.bytes = scratch.offset_bytes + (plan->batch * (scratch.input + scratch.output) +
                                             winograd_points(conv, plan->side) * scratch.filter) *
                                                sizeof(float);
-    scratch.bytes += CONV_GAP_BYTES;
+
     return scratch;
 }
 

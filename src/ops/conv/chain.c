@@ -86,7 +86,7 @@ static GEStatus tile_chain(GEContext *context) {
         tiling.buffer_offsets[i] = bytes;
         bytes += round_up(lines[i] * line_floats(&layer->stages[i]) * sizeof(float), CACHE_LINE);
     }
-    GEContextSetScratchSize(context, bytes + CONV_GAP_BYTES);
+    GEContextSetScratchSize(context, bytes);
     GEContextSetBlockDim(context, grid_blocks(&tiling.grid));
     return GEContextSetTilingData(context, &tiling, sizeof tiling);
 }

@@ -71,10 +71,10 @@ static GEStatus tile_gradient(GEContext *context) {
     tiling.grid = plan_grid(context, &costs);
 
     size_t block_columns = MIN(tiling.grid.strips.per_block * kernels->panel_columns, columns);
-    GEContextSetScratchSize(
-        context, conv_offset_bytes(tiling.slice_pixels, conv_taps(conv) + tiling.grid.rows.per_block) +
-                     gemm_packed_floats(kernels, tiling.slice_pixels, block_columns) * sizeof(float) + CONV_GAP_BYTES);
-    if (runs > 1) GEContextSetWorkspaceSize(context, (runs - 1) * filter_floats(conv) * sizeof(float) + CONV_GAP_BYTES);
+    GEContextSetScratchSize(context,
+                            conv_offset_bytes(tiling.slice_pixels, conv_taps(conv) + tiling.grid.rows.per_block) +
+                                gemm_packed_floats(kernels, tiling.slice_pixels, block_columns) * sizeof(float));
+    if (runs > 1) GEContextSetWorkspaceSize(context, (runs - 1) * filter_floats(conv) * sizeof(float));
     GEContextSetBlockDim(context, runs * grid_blocks(&tiling.grid));
     if (runs > 1) TRY(GEContextAddStage(context, 1));
     return GEContextSetTilingData(context, &tiling, sizeof tiling);
