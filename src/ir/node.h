@@ -49,9 +49,6 @@ GEStatus node_hook_failed(const Node *node, GEStatus status, unsigned serial_bef
 /* Checks the inputs and attributes against the prototype, and runs the inference hooks that the operator has. */
 GEStatus node_infer(GEContext *context);
 
-/* A node that an expansion has replaced has no shapes unless it has InferShape. */
-static inline bool node_is_inferred(const Node *node) { return node->op->def.infer_shape != NULL; }
-
 /* The name of the port that an input position belongs to. */
 const char *node_input_name(const Node *node, size_t position);
 
