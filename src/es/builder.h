@@ -1,6 +1,7 @@
 /* The ES builder's state, and the call that the generated functions make. */
 #pragma once
 
+#include "es/argument.h"
 #include "graph/graph.h"
 
 #include <ge/es.h>
@@ -24,30 +25,8 @@ struct EsCGraphBuilder {
     GEOperator *attr_holder;
 };
 
-/* The arguments for one port: one, unless it is dynamic. */
-typedef struct {
-    EsCTensorHolder *const *items;
-    int64_t count;
-} EsInputs;
-
-typedef struct {
-    EsCGraph *const *items;
-    int64_t count;
-} EsSubgraphs;
-
-/* Each array has an entry for every port or attribute of the prototype. */
-typedef struct {
-    const char *type;
-    EsCGraphBuilder *builder; /* NULL: that of the inputs */
-    const EsInputs *inputs;
-    const int64_t *output_counts;
-    const EsSubgraphs *subgraphs;
-    const GEAttr *attrs;
-    size_t input_count, subgraph_count, attr_count;
-} EsCall;
-
-/* A holder for each output position, and at least one; or NULL. */
-EsCTensorHolder **es_call(const EsCall *call);
+/* `kinds` has an EsKind for each argument. Returns a holder for each output position, and at least one; or NULL. */
+EsCTensorHolder **es_call(const char *type, const char *kinds, const EsArgument *arguments);
 
 static inline EsCTensorHolder *es_first(EsCTensorHolder **holders) { return holders ? holders[0] : NULL; }
 

@@ -4,12 +4,38 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
-static EsCGraphBuilder *find_builder(const EsCall *call) {
-    if (call->builder) return call->builder;
-    for (size_t port = 0; port < call->input_count; port++)
-        for (int64_t i = 0; call->inputs[port].items && i < call->inputs[port].count; i++)
-            if (call->inputs[port].items[i]) return call->inputs[port].items[i]->builder;
+/* The arguments that are still to be read. */
+typedef struct {
+    const char *kind;
+    const EsArgument *value;
+} Arguments;
+
+/* The members of a port: one, unless it is dynamic. */
+typedef struct {
+    void *const *items;
+    int64_t count;
+} Members;
+
+static const EsArgument *take(Arguments *arguments) { return arguments->kind++, arguments->value++; }
+
+static Members take_members(Arguments *arguments) {
+    bool is_dynamic = *arguments->kind == ES_INPUTS || *arguments->kind == ES_GRAPHS;
+    const EsArgument *first = take(arguments);
+    return is_dynamic ? (Members){first->pointer, take(arguments)->integer}
+                      : (Members){(void *const *)&first->pointer, 1};
+}
+
+static EsCGraphBuilder *find_builder(Arguments arguments) {
+    const char *given = strchr(arguments.kind, ES_BUILDER);
+    if (given && arguments.value[given - arguments.kind].pointer)
+        return (void *)arguments.value[given - arguments.kind].pointer;
+    while (*arguments.kind == ES_INPUT || *arguments.kind == ES_INPUTS) {
+        Members inputs = take_members(&arguments);
+        for (int64_t i = 0; inputs.items && i < inputs.count; i++)
+            if (inputs.items[i]) return ((EsCTensorHolder *)inputs.items[i])->builder;
+    }
     return NULL;
 }
 
@@ -20,7 +46,7 @@ static GEStatus check_list(const GEOperator *op, const char *name, bool has_item
     return GE_SUCCESS;
 }
 
-static GEStatus connect_port(GEOperator *op, size_t port, EsInputs inputs) {
+static GEStatus connect_port(GEOperator *op, size_t port, Members inputs) {
     const GEPortInfo *info = &op->op->info.inputs[port];
     TRY(check_list(op, info->name, inputs.items, inputs.count));
     for (size_t i = 0; i < (size_t)inputs.count; i++) {
@@ -55,37 +81,50 @@ static GEStatus set_attr(GEOperator *op, const GEAttrInfo *info, GEAttr attr) {
     return GEOperatorSetAttr(op, attr);
 }
 
-static GEStatus complete(GEOperator *op, const EsCall *call) {
+static GEAttr take_attr(Arguments *arguments, const GEAttrInfo *info) {
+    GEAttr attr = {info->value.name, info->value.type};
+    memcpy(&attr.integer, take(arguments), sizeof(EsArgument));
+    if (is_list(attr.type)) attr.count = (size_t)take(arguments)->integer;
+    return attr;
+}
+
+static GEStatus complete(GEOperator *op, Arguments arguments) {
     const GEOpInfo *info = &op->op->info;
-    for (size_t port = 0; port < call->input_count; port++) TRY(connect_port(op, port, call->inputs[port]));
+    for (size_t port = 0; port < info->input_count; port++) TRY(connect_port(op, port, take_members(&arguments)));
+    if (*arguments.kind == ES_BUILDER) take(&arguments);
     for (size_t port = 0; port < info->output_count; port++) {
         if (info->outputs[port].kind != GE_PORT_DYNAMIC) continue;
-        TRY(check_list(op, info->outputs[port].name, true, call->output_counts[port]));
-        TRY(GEOperatorCreateDynamicOutput(op, info->outputs[port].name, (size_t)call->output_counts[port]));
+        int64_t count = take(&arguments)->integer;
+        TRY(check_list(op, info->outputs[port].name, true, count));
+        TRY(GEOperatorCreateDynamicOutput(op, info->outputs[port].name, (size_t)count));
     }
-    for (size_t port = 0; port < call->subgraph_count; port++) {
-        EsSubgraphs graphs = call->subgraphs[port];
+    for (size_t port = 0; port < info->subgraph_count; port++) {
+        Members graphs = take_members(&arguments);
         TRY(check_list(op, info->subgraphs[port].name, graphs.items, graphs.count));
         for (size_t i = 0; i < (size_t)graphs.count; i++)
             TRY(GEOperatorSetDynamicSubgraph(op, info->subgraphs[port].name, i, graphs.items[i]));
     }
-    for (size_t i = 0; i < call->attr_count; i++) TRY(set_attr(op, &info->attrs[i], call->attrs[i]));
+    for (const GEAttrInfo *attr = info->attrs; attr < info->attrs + info->attr_count; attr++)
+        TRY(set_attr(op, attr, take_attr(&arguments, attr)));
     return GE_SUCCESS;
 }
 
-static void release_arguments(const EsCall *call) {
-    for (size_t port = 0; port < call->subgraph_count; port++)
-        for (int64_t i = 0; call->subgraphs[port].items && i < call->subgraphs[port].count; i++)
-            GEGraphDestroy(call->subgraphs[port].items[i]);
-    for (size_t i = 0; i < call->attr_count; i++)
-        if (call->attrs[i].type == GE_ATTR_TENSOR) GETensorDestroy((GETensor *)call->attrs[i].tensor);
+static void release_arguments(Arguments arguments) {
+    while (*arguments.kind) {
+        char kind = *arguments.kind;
+        Members members = take_members(&arguments);
+        if (kind == ES_TENSOR) GETensorDestroy(members.items[0]);
+        for (int64_t i = 0; (kind == ES_GRAPH || kind == ES_GRAPHS) && members.items && i < members.count; i++)
+            GEGraphDestroy(members.items[i]);
+    }
 }
 
-EsCTensorHolder **es_call(const EsCall *call) {
-    EsCGraphBuilder *builder = find_builder(call);
+EsCTensorHolder **es_call(const char *type, const char *kinds, const EsArgument *arguments) {
+    Arguments all = {kinds, arguments};
+    EsCGraphBuilder *builder = find_builder(all);
     GEGraph *graph = es_graph(builder);
-    GEOperator *op = graph ? GEGraphAddOp(graph, call->type, NULL) : NULL;
-    if (op && complete(op, call) != GE_SUCCESS) op = NULL;
-    release_arguments(call);
+    GEOperator *op = graph ? GEGraphAddOp(graph, type, NULL) : NULL;
+    if (op && complete(op, all) != GE_SUCCESS) op = NULL;
+    release_arguments(all);
     return es_hold(builder, op);
 }

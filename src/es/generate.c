@@ -2,6 +2,7 @@
  *
  *     generate es_ops.h es_ops.c */
 #include "base/memory.h"
+#include "es/argument.h"
 
 #include <ge/op.h>
 #include <stdio.h>
@@ -9,18 +10,19 @@
 #include <string.h>
 
 static const struct {
-    const char *c_type, *constant, *member;
+    const char *c_type;
+    EsKind kind;
 } attr_types[] = {
-    [GE_ATTR_INT] = {"int64_t ", "GE_ATTR_INT", "integer"},
-    [GE_ATTR_FLOAT] = {"float ", "GE_ATTR_FLOAT", "real"},
-    [GE_ATTR_BOOL] = {"bool ", "GE_ATTR_BOOL", "integer"},
-    [GE_ATTR_STRING] = {"const char *", "GE_ATTR_STRING", "string"},
-    [GE_ATTR_TYPE] = {"C_DataType ", "GE_ATTR_TYPE", "integer"},
-    [GE_ATTR_TENSOR] = {"EsCTensor *", "GE_ATTR_TENSOR", "tensor"},
-    [GE_ATTR_LIST_INT] = {"const int64_t *", "GE_ATTR_LIST_INT", "integers"},
-    [GE_ATTR_LIST_FLOAT] = {"const float *", "GE_ATTR_LIST_FLOAT", "reals"},
-    [GE_ATTR_LIST_BOOL] = {"const bool *", "GE_ATTR_LIST_BOOL", "flags"},
-    [GE_ATTR_LIST_STRING] = {"const char *const *", "GE_ATTR_LIST_STRING", "strings"},
+    [GE_ATTR_INT] = {"int64_t ", ES_NUMBER},
+    [GE_ATTR_FLOAT] = {"float ", ES_REAL},
+    [GE_ATTR_BOOL] = {"bool ", ES_NUMBER},
+    [GE_ATTR_STRING] = {"const char *", ES_POINTER},
+    [GE_ATTR_TYPE] = {"C_DataType ", ES_NUMBER},
+    [GE_ATTR_TENSOR] = {"EsCTensor *", ES_TENSOR},
+    [GE_ATTR_LIST_INT] = {"const int64_t *", ES_POINTER},
+    [GE_ATTR_LIST_FLOAT] = {"const float *", ES_POINTER},
+    [GE_ATTR_LIST_BOOL] = {"const bool *", ES_POINTER},
+    [GE_ATTR_LIST_STRING] = {"const char *const *", ES_POINTER},
 };
 
 /* Keywords of C and C++, and macros of their standard headers, that could name a port or an attribute. */
@@ -40,7 +42,9 @@ typedef struct {
     FILE *out;
     const GEOpInfo *info;
     Name names[128]; /* of the parameters so far */
+    char kinds[128 + 1];
     size_t name_count;
+    const Name *output_counts; /* the first of those parameters */
 } Function;
 
 static Name identifier(const char *name, const char *suffix) {
@@ -51,19 +55,26 @@ static Name identifier(const char *name, const char *suffix) {
 }
 
 /* Ports and attributes may share a name, and parameters may not. */
-static void add_parameter(Function *function, const char *c_type, const char *name, const char *suffix) {
+static void add_parameter(Function *function, EsKind kind, const char *c_type, const char *name, const char *suffix) {
     if (function->name_count == COUNT_OF(function->names)) abort();
     Name unique = identifier(name, suffix);
     for (size_t i = 0; i < function->name_count; i++)
         if (strcmp(function->names[i].text, unique.text) == 0) unique = identifier(unique.text, "_");
     fprintf(function->out, "%s%s%s", function->name_count ? ", " : "", c_type, unique.text);
+    function->kinds[function->name_count] = (char)kind;
     function->names[function->name_count++] = unique;
 }
 
-static void add_ports(Function *function, const GEPortInfo *ports, size_t count, const char *one, const char *many) {
+static void add_ports(Function *function, const GEPortInfo *ports, size_t count, bool are_inputs) {
     for (const GEPortInfo *port = ports; port < ports + count; port++) {
-        add_parameter(function, port->kind == GE_PORT_DYNAMIC ? many : one, port->name, "");
-        if (port->kind == GE_PORT_DYNAMIC) add_parameter(function, "int64_t ", port->name, "_num");
+        if (port->kind != GE_PORT_DYNAMIC) {
+            add_parameter(function, are_inputs ? ES_INPUT : ES_GRAPH, are_inputs ? "EsCTensorHolder *" : "EsCGraph *",
+                          port->name, "");
+            continue;
+        }
+        add_parameter(function, are_inputs ? ES_INPUTS : ES_GRAPHS, are_inputs ? "EsCTensorHolder **" : "EsCGraph **",
+                      port->name, "");
+        add_parameter(function, ES_NUMBER, "int64_t ", port->name, "_num");
     }
 }
 
@@ -87,16 +98,18 @@ static void write_signature(Function *function) {
         fprintf(function->out, "Es%sOutput Es%s(", type, type);
     else
         fprintf(function->out, "EsCTensorHolder *Es%s(", type);
-    add_ports(function, info->inputs, info->input_count, "EsCTensorHolder *", "EsCTensorHolder **");
-    if (needs_builder(info)) add_parameter(function, "EsCGraphBuilder *", "owner_graph_builder", "");
+    add_ports(function, info->inputs, info->input_count, true);
+    if (needs_builder(info)) add_parameter(function, ES_BUILDER, "EsCGraphBuilder *", "owner_graph_builder", "");
+    function->output_counts = function->names + function->name_count;
     for (size_t i = 0; i < info->output_count; i++)
         if (info->outputs[i].kind == GE_PORT_DYNAMIC)
-            add_parameter(function, "int64_t ", info->outputs[i].name, "_num");
-    add_ports(function, info->subgraphs, info->subgraph_count, "EsCGraph *", "EsCGraph **");
+            add_parameter(function, ES_NUMBER, "int64_t ", info->outputs[i].name, "_num");
+    add_ports(function, info->subgraphs, info->subgraph_count, false);
     for (const GEAttrInfo *attr = info->attrs; attr < info->attrs + info->attr_count; attr++) {
         bool has_three_states = attr->value.type == GE_ATTR_BOOL && is_optional(attr);
-        add_parameter(function, has_three_states ? "int " : attr_types[attr->value.type].c_type, attr->value.name, "");
-        if (is_list(attr)) add_parameter(function, "int64_t ", attr->value.name, "_num");
+        add_parameter(function, attr_types[attr->value.type].kind,
+                      has_three_states ? "int " : attr_types[attr->value.type].c_type, attr->value.name, "");
+        if (is_list(attr)) add_parameter(function, ES_NUMBER, "int64_t ", attr->value.name, "_num");
     }
     fputs(")", function->out);
 }
@@ -126,47 +139,31 @@ static void write_declaration(FILE *out, const GEOpInfo *info) {
     fputs(";\n", out);
 }
 
-/* ---- The source. `next` walks the parameters in the signature's order. ---- */
+/* ---- The source ---- */
 
-static void write_port_arguments(FILE *out, const GEPortInfo *ports, size_t count, const Name **next) {
-    for (const GEPortInfo *port = ports; port < ports + count; port++) {
-        const char *name = (*next)++->text;
-        if (port->kind == GE_PORT_DYNAMIC)
-            fprintf(out, "{%s, %s}, ", name, (*next)++->text);
-        else
-            fprintf(out, "{&%s, 1}, ", name);
+static void write_call(const Function *function) {
+    FILE *out = function->out;
+    fputs("    const EsArgument es_arguments[] = {", out);
+    for (size_t i = 0; i < function->name_count; i++) {
+        char kind = function->kinds[i];
+        const char *member = kind == ES_NUMBER ? "integer" : kind == ES_REAL ? "real" : "pointer";
+        fprintf(out, "{.%s = %s}, ", member, function->names[i].text);
     }
+    fprintf(out, "};\n    EsCTensorHolder **es_next = es_call(\"%s\", \"%s\", es_arguments);\n",
+            function->info->def->type, function->kinds);
 }
 
-static void write_call(FILE *out, const GEOpInfo *info, const Name *next) {
-    fprintf(out, "    const EsCall es = {\n        .type = \"%s\",\n        .inputs = (const EsInputs[]){",
-            info->def->type);
-    write_port_arguments(out, info->inputs, info->input_count, &next);
-    fprintf(out, "{0}},\n        .builder = %s,\n", needs_builder(info) ? next++->text : "NULL");
-    fputs("        .output_counts = (const int64_t[]){", out);
-    for (size_t i = 0; i < info->output_count; i++)
-        fprintf(out, "%s, ", info->outputs[i].kind == GE_PORT_DYNAMIC ? next++->text : "1");
-    fputs("0},\n        .subgraphs = (const EsSubgraphs[]){", out);
-    write_port_arguments(out, info->subgraphs, info->subgraph_count, &next);
-    fputs("{0}},\n        .attrs = (const GEAttr[]){", out);
-    for (const GEAttrInfo *attr = info->attrs; attr < info->attrs + info->attr_count; attr++) {
-        const char *value = next++->text, *count = is_list(attr) ? next++->text : "0";
-        fprintf(out, "{\"%s\", %s, (size_t)%s, {.%s = %s}}, ", attr->value.name, attr_types[attr->value.type].constant,
-                count, attr_types[attr->value.type].member, value);
-    }
-    fprintf(out, "{0}},\n        .input_count = %zu, .subgraph_count = %zu, .attr_count = %zu};\n", info->input_count,
-            info->subgraph_count, info->attr_count);
-}
-
-static void write_struct_result(FILE *out, const GEOpInfo *info) {
-    fprintf(out, "    Es%sOutput es_output = {0};\n", info->def->type);
-    fputs("    EsCTensorHolder **es_next = es_call(&es);\n    if (!es_next) return es_output;\n", out);
+static void write_struct_result(const Function *function) {
+    FILE *out = function->out;
+    const GEOpInfo *info = function->info;
+    const Name *count = function->output_counts;
+    fprintf(out, "    Es%sOutput es_output = {0};\n    if (!es_next) return es_output;\n", info->def->type);
     for (size_t i = 0; i < info->output_count; i++) {
         const GEPortInfo *port = &info->outputs[i];
         bool is_dynamic = port->kind == GE_PORT_DYNAMIC;
         fprintf(out, "    es_output.%s = %s;\n", identifier(port->name, "").text,
                 is_dynamic ? "es_next" : "*es_next++");
-        if (is_dynamic) fprintf(out, "    es_next += es_output.%s_num = es.output_counts[%zu];\n", port->name, i);
+        if (is_dynamic) fprintf(out, "    es_next += es_output.%s_num = %s;\n", port->name, count++->text);
     }
     fputs("    return es_output;\n", out);
 }
@@ -176,11 +173,11 @@ static void write_definition(FILE *out, const GEOpInfo *info) {
     fputs("\n", out);
     write_signature(&function);
     fputs(" {\n", out);
-    write_call(out, info, function.names);
+    write_call(&function);
     if (returns_struct(info))
-        write_struct_result(out, info);
+        write_struct_result(&function);
     else
-        fputs("    return es_first(es_call(&es));\n", out);
+        fputs("    return es_first(es_next);\n", out);
     fputs("}\n", out);
 }
 
