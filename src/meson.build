@@ -6,20 +6,32 @@ arguments = ['-DMINIGE_VERSION="@0@"'.format(meson.project_version())]
 cc.has_header('uthash.h', required: true)
 cc.has_header('xxhash.h', required: true)
 
-# Each folder adds its files to `sources`, or to `kernel_sources` if they are built once per instruction level.
+# A release stays under 2.5 MB: code with no hot loop is optimised for size.
+is_release = get_option('optimization') == '2' or meson.is_subproject()
+for_size = is_release ? ['-Os', cc.get_supported_arguments('-mstringop-strategy=libcall')] : []
+
+# Each folder adds its files to `sources`, to `cold_sources` if their size matters more than their speed, or to
+# `kernel_sources` if they are built once per instruction level.
 sources = []
+cold_sources = []
 kernel_sources = []
 foreach layer : ['base', 'graph', 'ir', 'kernels', 'ops', 'compiler', 'session', 'io', 'acl', 'train', 'debug']
   subdir(layer)
 endforeach
 
-objects = []
+parts = {'cold': [cold_sources, for_size]}
 foreach level, flags : kernel_levels
-  objects += static_library('kernels_' + level, kernel_sources,
-    c_args: [arguments, flags, '-DKERNEL_LEVEL=' + level],
+  parts += {'kernels_' + level: [kernel_sources, [meson.is_subproject() ? '-O3' : [], flags, '-DKERNEL_LEVEL=' + level]]}
+endforeach
+
+objects = []
+foreach name, part : parts
+  objects += static_library(name, part[0],
+    c_args: [arguments, part[1]],
     include_directories: includes,
+    dependencies: name == 'cold' ? dependencies : [],
+    override_options: is_release and name != 'cold' ? ['optimization=3'] : [],
     gnu_symbol_visibility: 'hidden',
-    override_options: get_option('optimization') == '2' ? ['optimization=3'] : [],
   ).extract_all_objects(recursive: false)
 endforeach
 
@@ -34,12 +46,32 @@ core = static_library('core', sources,
 # The ES functions are generated from the operator definitions in `core`.
 subdir('es')
 
-libminige = library('minige', es_sources,
-  c_args: arguments,
-  objects: core.extract_all_objects(recursive: true),
+es = static_library('es', es_sources,
+  c_args: [arguments, for_size],
   include_directories: [includes, es_includes],
-  dependencies: dependencies,
   gnu_symbol_visibility: 'hidden',
+)
+
+library_parts = [core, es]
+
+# Both libraries are made from one object in which only the API is global, so no other name can collide with a host's.
+prelinked = custom_target('prelinked',
+  input: library_parts,
+  output: 'prelinked.o',
+  command: [cc.cmd_array(), '-r', '-nostdlib', '-o', '@OUTPUT@', '-Wl,--whole-archive', '@INPUT@'],
+)
+# Unwind tables are 6% of the library, and serve only debuggers and profilers: -Ddebug=true keeps them.
+unwinding = is_release and not get_option('debug') ? ['--remove-section=.eh_frame'] : []
+library_object = custom_target('library_object',
+  input: prelinked,
+  output: 'minige.o',
+  command: [find_program('objcopy'), '--localize-hidden', unwinding, '@INPUT@', '@OUTPUT@'],
+)
+
+libminige = library('minige', library_object,
+  dependencies: dependencies,
+  link_args: cc.get_supported_link_arguments('-Wl,-z,pack-relative-relocs', '-Wl,-Bsymbolic-functions'),
+  link_language: 'c',
   version: meson.project_version(),
   install: true,
 )
@@ -47,4 +79,3 @@ libminige = library('minige', es_sources,
 minige = declare_dependency(link_with: libminige, include_directories: [public_includes, es_includes],
   sources: es_header)
 meson.override_dependency('minige', minige)
-import('pkgconfig').generate(libminige, description: 'GE graphs and ONNX models on ordinary CPUs')

@@ -1,1 +1,1 @@
-sources += files('acl.c', 'async.c', 'queue.c')
+cold_sources += files('acl.c', 'async.c', 'queue.c')

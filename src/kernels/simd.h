@@ -46,6 +46,13 @@
 #define UNROLL _Pragma("GCC unroll 32")
 #endif
 
+/* For the ends of rows, which take many instructions where the level has no masks. */
+#ifdef __OPTIMIZE_SIZE__
+#define RAGGED static __attribute__((noinline, unused))
+#else
+#define RAGGED INLINE
+#endif
+
 typedef float Floats __attribute__((vector_size(VECTOR_BYTES)));
 typedef int32_t Ints __attribute__((vector_size(VECTOR_BYTES))); /* a comparison gives 0 or -1 in each lane */
 typedef uint32_t Bits __attribute__((vector_size(VECTOR_BYTES)));
@@ -72,7 +79,7 @@ INLINE Ints lane_numbers(void) {
 }
 
 /* Touch only the first `count` lanes' memory, up to LANES. The other lanes load as zero. */
-INLINE Floats load_first(const void *from, size_t count) {
+RAGGED Floats load_first(const void *from, size_t count) {
 #if defined(SIMD_AVX512)
     return _mm512_maskz_loadu_ps((__mmask16)((1u << count) - 1), from);
 #elif defined(SIMD_AVX2)
@@ -86,7 +93,7 @@ INLINE Floats load_first(const void *from, size_t count) {
 #endif
 }
 
-INLINE void store_first(void *to, Floats value, size_t count) {
+RAGGED void store_first(void *to, Floats value, size_t count) {
 #if defined(SIMD_AVX512)
     _mm512_mask_storeu_ps(to, (__mmask16)((1u << count) - 1), value);
 #elif defined(SIMD_AVX2)

@@ -1,1 +1,1 @@
-sources += files('gradients.c')
+cold_sources += files('gradients.c')

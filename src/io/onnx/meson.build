@@ -4,7 +4,7 @@ dependencies += declare_dependency(
   link_args: '-Wl,--exclude-libs,libprotobuf-nanopb.a',
 )
 
-sources += files(
+cold_sources += files(
   'build.c', 'control.c', 'external.c', 'input_shape.c', 'model.c', 'node.c', 'onnx.c', 'parse.c', 'survey.c',
   'tensor.c', 'wire.c',
 )

@@ -1,2 +1,2 @@
 dependencies += dependency('libcjson')
-sources += files('checkpoint.c', 'inspect.c', 'npy.c', 'replace.c', 'stored.c', 'tensor_file.c')
+cold_sources += files('checkpoint.c', 'inspect.c', 'npy.c', 'replace.c', 'stored.c', 'tensor_file.c')

@@ -135,12 +135,29 @@ typedef struct {
     void (*scan)(const Word *x, Word *y, const Lines *lines, bool reverse);
 } Loops;
 
+/* Where size matters most, only float32 has loops of its own, and the others share one. */
+#ifdef __OPTIMIZE_SIZE__
+#define FOR_FOLD(function, operation, dtype, ...)                                                                      \
+    ((dtype) == GE_DT_FLOAT ? function##_as((Fold){operation, dtype}, __VA_ARGS__)                                     \
+                            : shared_##function((Fold){operation, dtype}, __VA_ARGS__))
+#define SHARED static __attribute__((noinline))
+SHARED void shared_fold_rows(Fold fold, const Word *x, Word *y, size_t rows, size_t width) {
+    fold_rows_as(fold, x, y, rows, width);
+}
+SHARED void shared_fold_lines(Fold fold, const Word *x, Word *y, Lines lines) { fold_lines_as(fold, x, y, lines); }
+SHARED void shared_scan(Fold fold, const Word *x, Word *y, Lines lines, bool reverse) {
+    scan_as(fold, x, y, lines, reverse);
+}
+#else
+#define FOR_FOLD(function, operation, dtype, ...) function##_as((Fold){operation, dtype}, __VA_ARGS__)
+#endif
+
 #define DEFINE_FOLD(name, operation, dtype)                                                                            \
     static void name##_rows(const Word *x, Word *y, size_t rows, size_t width) {                                       \
-        fold_rows_as((Fold){operation, dtype}, x, y, rows, width);                                                     \
+        FOR_FOLD(fold_rows, operation, dtype, x, y, rows, width);                                                      \
     }                                                                                                                  \
     static void name##_lines(const Word *x, Word *y, const Lines *lines) {                                             \
-        fold_lines_as((Fold){operation, dtype}, x, y, *lines);                                                         \
+        FOR_FOLD(fold_lines, operation, dtype, x, y, *lines);                                                          \
     }
 
 #define DEFINE_EXTREMES(name, dtype)                                                                                   \
@@ -150,7 +167,7 @@ typedef struct {
 #define DEFINE_RUNNING_FOLD(name, operation, dtype)                                                                    \
     DEFINE_FOLD(name, operation, dtype)                                                                                \
     static void name##_scan(const Word *x, Word *y, const Lines *lines, bool reverse) {                                \
-        scan_as((Fold){operation, dtype}, x, y, *lines, reverse);                                                      \
+        FOR_FOLD(scan, operation, dtype, x, y, *lines, reverse);                                                       \
     }
 
 #define DEFINE_FOLDS(name, dtype)                                                                                      \

@@ -1,4 +1,2 @@
-sources += files(
-  'activation.c', 'arithmetic.c', 'families.c', 'fft.c', 'loss.c', 'quantize.c', 'roi_align.c', 'sampling.c',
-  'scan.c', 'signal.c',
-)
+sources += files('arithmetic.c', 'families.c', 'fft.c', 'roi_align.c')
+cold_sources += files('activation.c', 'loss.c', 'quantize.c', 'sampling.c', 'scan.c', 'signal.c')

@@ -1,4 +1,4 @@
-sources += files(
+cold_sources += files(
   'backward.c', 'batching.c', 'collective.c', 'families.c', 'gradient.c', 'loss.c', 'optimiser.c', 'rank_table.c',
   'rules_elementwise.c', 'rules_layers.c', 'rules_movement.c', 'rules_reduce.c', 'world.c',
 )
