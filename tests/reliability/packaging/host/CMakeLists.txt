@@ -1,0 +1,7 @@
+cmake_minimum_required(VERSION 3.16)
+project(host C)
+find_package(minige 0.1 REQUIRED)
+foreach(kind minige static)
+  add_executable(with_${kind} xlog1py.c)
+  target_link_libraries(with_${kind} minige::${kind} m)
+endforeach()
