@@ -7,9 +7,9 @@
 /* Forgetting the smallest holes beyond these keeps the time linear. */
 enum { MOST_HOLES = 64 };
 
-/* The CPU fetches several strides ahead of a matrix's rows. Without a gap after a thread's scratch, it would keep
- * taking the next thread's out of that one's cache. */
-enum { SMALLEST_MATRIX_SCRATCH = 32 << 10, SCRATCH_GAP = 256 << 10 };
+/* The CPU fetches ahead of a stream, and several rows ahead in a matrix. Without a gap after a thread's scratch, it
+ * would keep taking the next thread's out of that one's cache. */
+enum { STREAM_GAP = 16 << 10, MATRIX_SCRATCH = 32 << 10, MATRIX_GAP = 256 << 10 };
 
 static const size_t largest_arena = (size_t)1 << 46;
 
@@ -202,7 +202,7 @@ GEStatus lay_out_arena(Compilation *compilation) {
         plan->scratch_bytes = MAX(plan->scratch_bytes, all);
         if (all > each) plan->scratch_stride = MAX(plan->scratch_stride, each);
     }
-    if (plan->scratch_stride >= SMALLEST_MATRIX_SCRATCH) plan->scratch_stride += SCRATCH_GAP;
+    if (plan->scratch_stride) plan->scratch_stride += plan->scratch_stride < MATRIX_SCRATCH ? STREAM_GAP : MATRIX_GAP;
     plan->scratch_bytes = MAX(plan->scratch_bytes, plan->scratch_stride * ir->platform.core_count);
     if (space.size > largest_arena) return FAIL(GE_MEMALLOC_FAILED, "out of memory: the graph's tensors are too large");
     plan->arena_bytes = space.size;
