@@ -5,7 +5,7 @@
 typedef struct {
     Node *node;
     size_t next_edge;
-    bool is_visited, is_attached;
+    bool is_visited;
     size_t position, runs_at;       /* they differ for a kernel that waits for its tail's inputs */
     size_t first_read, second_read; /* the positions of the first two nodes that read it */
 } Scheduling;
@@ -66,7 +66,7 @@ static void find_first_reads(const Ir *ir, const Plan *plan) {
 /* Elementwise work that cannot fail, writes no variable, and is not part of another step yet. */
 static bool can_attach(const Node *node) {
     const Group *group = node->payload;
-    if (node->is_root || note_of(node)->is_attached || !node->outputs->elements) return false;
+    if (node->is_root || node->is_attached || !node->outputs->elements) return false;
     if (!group) return node->op->role == ROLE_ELEMENT && !node_may_fail(node);
     for (size_t i = 0; i < group->member_count; i++)
         if (node_may_fail(group->members[i].node)) return false;
@@ -88,7 +88,7 @@ static void attach_as_tail(const Ir *ir, Node *tail) {
     if (!best) return;
     best->tail = tail;
     note_of(best)->runs_at = note_of(tail)->position;
-    note_of(tail)->is_attached = true;
+    tail->is_attached = true;
 }
 
 static void attach_head(const Ir *ir, Node *node) {
@@ -102,7 +102,7 @@ static void attach_head(const Ir *ir, Node *node) {
     for (size_t i = 1; i < node->input_count; i++)
         if (running_producer(ir, node->inputs[i]) == head) return;
     node->head = head;
-    note_of(head)->is_attached = true;
+    head->is_attached = true;
 }
 
 static void attach_neighbours(const Ir *ir, Plan *plan) {
@@ -114,7 +114,7 @@ static void attach_neighbours(const Ir *ir, Plan *plan) {
     for (size_t i = plan->step_count; i--;) {
         Node *node = plan->steps[i];
         plan->steps[i] = NULL;
-        if (!note_of(node)->is_attached) plan->steps[note_of(node)->runs_at] = node;
+        if (!node->is_attached) plan->steps[note_of(node)->runs_at] = node;
     }
 }
 

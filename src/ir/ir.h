@@ -80,6 +80,7 @@ struct Node {
     size_t view_offset; /* of ROLE_VIEW, in elements */
     bool is_root;       /* runs even if nothing reads it */
     bool is_live;
+    bool is_attached; /* as another node's head or tail */
     Node *next;
     Node *head, *tail; /* elementwise nodes that this one's kernel runs */
     Launch *launch;

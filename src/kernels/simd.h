@@ -73,6 +73,15 @@ INLINE Floats in_order(Floats value) {
     return value;
 }
 
+/* Writes past the caches, without first reading the line. `to` is aligned to a vector; a fence must follow. */
+INLINE void store_streaming(void *to, Floats value) {
+#ifdef X86
+    X86(stream_ps)(to, value);
+#else
+    store(to, value);
+#endif
+}
+
 INLINE Ints lane_numbers(void) {
     static const int32_t numbers[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     return (Ints)load(numbers);

@@ -167,8 +167,21 @@ static void several_outputs_are_one_pass(void **state) {
                  .max_steps = 1});
 }
 
+/* With caches this small, tensors of any size are prefetched and written past them. */
+static void streaming(void **state) {
+    assert_ok(GEFinalize());
+    assert_ok(GEInitialize((GEOption[]){{"minige.l3Bytes", "1024"}, {0}}));
+    Recipe recipe = {{{SUB, {0, 1}}, {RELU, {4}}, {ADD, {5, 4}}}, 3, {6, 4, 5}};
+    for (int64_t count = 4096; count <= 4097; count++)
+        CHECK_CASES(
+            {.inputs = {FED(GE_DT_FLOAT, 5, count), FED(GE_DT_FLOAT, count), FED(GE_DT_FLOAT), FED(GE_DT_FLOAT)},
+             .build = build,
+             .reference = reference,
+             .user = &recipe});
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(random_graphs), cmocka_unit_test(patterns),
-                                       cmocka_unit_test(several_outputs_are_one_pass)};
+                                       cmocka_unit_test(several_outputs_are_one_pass), cmocka_unit_test(streaming)};
     return cmocka_run_group_tests(tests, start_engine, stop_engine);
 }

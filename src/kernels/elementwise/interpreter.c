@@ -65,6 +65,12 @@ INLINE const Instruction *run_strips(const Instruction *program, const Operand *
                     if (i * VECTOR_BYTES % CACHE_LINE == 0)
                         __builtin_prefetch((char *)first + PREFETCH_BYTES + i * VECTOR_BYTES);
                 break;
+            case CODE_STREAM:
+                if (vectors == STRIP_VECTORS && (uintptr_t)first % VECTOR_BYTES == 0) {
+                    EACH (i) store_streaming(first + i * LANES, in_order(x[i]));
+                    break;
+                }
+                __attribute__((fallthrough));
             case CODE_STORE:
                 EACH (i) ragged ? store_first(first, x[i], ragged) : store(first + i * LANES, in_order(x[i]));
                 break;

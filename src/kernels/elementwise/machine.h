@@ -18,6 +18,7 @@ typedef enum {
     CODE_END,
     CODE_LOOP,     /* y = loop(a, b, c); loses the accumulator */
     CODE_PREFETCH, /* a, some strips ahead */
+    CODE_STREAM,   /* a store that bypasses the caches */
     CODE_STORE,
     CODE_KEEP, /* in the spare registers */
     CODE_NEG,

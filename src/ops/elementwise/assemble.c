@@ -7,8 +7,7 @@
 /* How far ahead to look for a result's readers. */
 enum { LONGEST_SPARE_LIFE = 16 };
 
-/* A server reports the third-level caches of all its cores together; a core is near about this much of them. */
-enum { NEAR_CACHE_IN_L2S = 48 };
+enum { NEAR_CACHE_IN_L2S = 32 };
 
 /* The code when the accumulator holds the first, second or third operand. */
 static const struct {
@@ -178,6 +177,8 @@ static void emit_on_accumulator(Assembler *assembler, const Member *member, uint
     bool is_handed_on = held->readers == 1 && next < assembler->end && is_on_accumulator(next->node) &&
                         position_of(next, value) < next->node->input_count;
     if (held->home == NOWHERE && is_handed_on) return;
+    if (held->home != NOWHERE && assembler->engine->bypasses_caches && (!held->readers || is_handed_on))
+        return emit(assembler, node, (Instruction){CODE_STREAM, claim_home(assembler, value)});
     if (held->home != NOWHERE || !assembler->is_spare_free || !suits_spare(assembler, member, value))
         return emit(assembler, node, (Instruction){CODE_STORE, claim_home(assembler, value)});
     held->home = IN_SPARE;
@@ -197,16 +198,23 @@ static bool is_stream(const Node *node, size_t input) {
     return node->inputs[input]->elements == node->outputs->elements && dtype_size(node->inputs[input]->dtype) == 4;
 }
 
-/* The hardware's prefetcher falls behind the machine on a stream or two from main memory. With more streams the memory
- * is busy enough, and on tensors in cache the requests only cost time. */
-static void emit_prefetches(Assembler *assembler, const GEPlatformInfo *platform) {
-    const Node *node = assembler->node;
+static size_t count_streams(const Node *node) {
     size_t streams = 0;
     for (size_t i = 0; i < node->input_count; i++) streams += is_stream(node, i);
-    size_t bytes = (streams + node->output_count) * node->outputs->elements * 4;
-    for (uint32_t i = 0; streams <= 2 && bytes > MIN(platform->l3_bytes, NEAR_CACHE_IN_L2S * platform->l2_bytes) &&
-                         i < node->input_count;
-         i++)
+    return streams;
+}
+
+/* A server reports the third-level caches of all its chips together, but a core is near only one of them. */
+static bool exceeds_caches(const Node *node, const GEPlatformInfo *platform) {
+    size_t near = MIN(platform->l3_bytes, NEAR_CACHE_IN_L2S * platform->l2_bytes * MIN(platform->core_count, 2));
+    return (count_streams(node) + node->output_count) * node->outputs->elements * 4 > near;
+}
+
+/* The hardware's prefetcher falls behind the machine on a stream or two from main memory. With more streams the memory
+ * is busy enough, and on tensors in cache the requests only cost time. */
+static void emit_prefetches(Assembler *assembler) {
+    const Node *node = assembler->node;
+    for (uint32_t i = 0, streams = (uint32_t)count_streams(node); streams <= 2 && i < node->input_count; i++)
         if (is_stream(node, i)) emit(assembler, node, (Instruction){CODE_PREFETCH, i});
 }
 
@@ -239,7 +247,9 @@ GEStatus assemble(GEContext *context, const Group *group, Engine *engine) {
 
     for (size_t i = 0; i < group->member_count; i++)
         engine->uses_accumulator |= is_on_accumulator(group->members[i].node);
-    if (engine->uses_accumulator) emit_prefetches(&assembler, &ir->platform);
+    bool is_from_memory = engine->uses_accumulator && exceeds_caches(node, &ir->platform);
+    engine->bypasses_caches = is_from_memory && !node->is_attached && !node->is_root;
+    if (is_from_memory) emit_prefetches(&assembler);
 
     double cycles = 0;
     for (size_t i = 0; i < node->output_count; i++) cycles += (double)dtype_size(node->outputs[i].dtype) / 2;

@@ -220,6 +220,7 @@ static GEStatus engine_kernel(GEContext *context, size_t block) {
     const Engine *engine = context->node->launch->data;
     Range range = split_range(engine->split, block);
     const Instruction *failed = run_elements(context, range.start, range.end);
+    if (engine->bypasses_caches) atomic_thread_fence(memory_order_seq_cst);
     if (!failed) return GE_SUCCESS;
     return node_blame(engine->code_nodes[failed - engine->code], INVALID("integer division by zero"));
 }

@@ -40,7 +40,7 @@ typedef struct {
     size_t code_count;
     uint32_t *last_read, *stored_at; /* instruction numbers, for each input and each output */
     size_t slot_count;
-    bool uses_accumulator;
+    bool uses_accumulator, bypasses_caches;
     double nanoseconds; /* for each element */
 
     Operand *operands; /* the steps; a slot's address is its offset in the scratch */
