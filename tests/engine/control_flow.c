@@ -73,7 +73,8 @@ static GEOperator *add_power_loop(GEOperator *(*make_factor)(void)) {
 static GEOperator *two(void) { return NUMBER(2); }
 
 static void while_loops(void **state) {
-    OUTPUTS(add_power_loop(two));
+    GEOperator *loop = add_power_loop(two);
+    OUTPUTS(loop);
     assert_ok(add_graph(0));
     assert_ok(RUN(0, SCALAR(3), FLOATS(1, 5)));
     assert_values(results[0], 0);
@@ -92,7 +93,8 @@ static GEOperator *variable_factor(void) {
 }
 
 static void writes_wait_for_loops(void **state) {
-    GEGraphAddOutput(graph, add_power_loop(variable_factor), 1, NULL);
+    GEOperator *loop = add_power_loop(variable_factor);
+    GEGraphAddOutput(graph, loop, 1, NULL);
     GEGraphAddOutput(graph, GEGraphFindOpByName(graph, "factor"), 0, NULL);
     assert_ok(add_graph(0));
     assert_ok(GESessionSetVariables(session, (const char *[]){"factor"}, (GETensor *[]){FLOATS(2, 2)}, 1));

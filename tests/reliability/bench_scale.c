@@ -1,4 +1,4 @@
-/* Sizes that take too long, or too much memory (5 GB), for every test run. */
+/* Sizes that take too long, or too much memory (11 GB), for every test run. */
 #include "graphs.h"
 
 #include <string.h>
@@ -59,14 +59,15 @@ static void indices_have_64_bits(void **state) {
     assert_int_equal(*(uint8_t *)GETensorGetData(y), 200);
     GETensorDestroy(y);
 
-    y = apply(session, "Gather", x, &GE_DESC(GE_DT_INT64), &(int64_t){ROWS - 1});
+    y = apply(session, "GatherNd", x, &GE_DESC(GE_DT_INT64, 1), &(int64_t){ROWS - 1});
     assert_memory_equal(GETensorGetData(y), rows[ROWS - 1], COLUMNS);
     GETensorDestroy(y);
     GETensorDestroy(x);
     GESessionDestroy(session);
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+    if (argc > 1) cmocka_set_test_filter(argv[1]);
     const struct CMUnitTest tests[] = {cmocka_unit_test(time_grows_with_the_nodes),
                                        cmocka_unit_test(indices_have_64_bits)};
     return cmocka_run_group_tests(tests, start_engine, stop_engine);

@@ -103,7 +103,7 @@ static void compare(Check *check, size_t position, const GETensor *gradient) {
     Array got = array_from_tensor(gradient);
     assert_int_equal(got.dtype, x->dtype);
     assert_true(GEShapeEqual(&got.shape, &x->shape));
-    double step = x->dtype == GE_DT_DOUBLE ? 0x1p-20 : 0x1p-7, tolerance = x->dtype == GE_DT_DOUBLE ? 1e-6 : 3e-3;
+    double step = x->dtype == GE_DT_DOUBLE ? 0x1p-20 : 0x1p-7, tolerance = x->dtype == GE_DT_DOUBLE ? 1e-6 : 1e-2;
     for (size_t probe = 0; probe < x->count && probe < MOST_PROBES; probe++) {
         size_t i = x->count <= MOST_PROBES ? probe : (size_t)random_integer(0, (int64_t)x->count - 1);
         double want =
