@@ -126,6 +126,7 @@ static bool runs_on_both_queues(Results *results) {
 }
 
 static void a_forked_child_keeps_working(void **state) {
+    needs_threads_after_fork();
     Results results = {gated_session()};
     assert_true(runs_on_both_queues(&results));
     open_gate(1);

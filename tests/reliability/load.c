@@ -110,6 +110,7 @@ static void threads_share_a_session(void **state) {
 }
 
 static void a_forked_child_runs(void **state) {
+    needs_threads_after_fork();
     assert_ok(run_dense(DENSE, 200));
     train(2, true);
     assert_ok(GESessionSynchronize(session));

@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -25,6 +26,10 @@ int stop_engine(void **state) {
     GEStatus status = GEFinalize();
     alarm(0);
     return status != GE_SUCCESS;
+}
+
+void needs_threads_after_fork(void) {
+    if (getenv("SKIP_THREADS_AFTER_FORK")) skip();
 }
 
 const GEAttr *case_attr(const Case *test, const char *name) {

@@ -23,6 +23,9 @@ void assert_fails_at(GEStatus status, const char *text, const char *file, int li
 int start_engine(void **state);
 int stop_engine(void **state);
 
+/* Skips the test if SKIP_THREADS_AFTER_FORK is set: qemu-user and ThreadSanitizer cannot run those. */
+void needs_threads_after_fork(void);
+
 /* ---- Seeded random numbers ---- */
 
 void random_seed(uint64_t seed);
