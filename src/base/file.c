@@ -58,8 +58,8 @@ GEStatus shared_file_read(const SharedFile *file, size_t offset, void *out_data,
     if (offset > size || bytes > size - offset)
         return INVALID("%s has %zu bytes, too few for %zu at offset %zu", file->path, size, bytes, offset);
     while (done < bytes) {
-        ssize_t got = TEMP_FAILURE_RETRY(
-            pread(file->descriptor, (char *)out_data + done, bytes - done, (off_t)(offset + done)));
+        ssize_t got =
+            TEMP_FAILURE_RETRY(pread(file->descriptor, (char *)out_data + done, bytes - done, (off_t)(offset + done)));
         if (got < 0) return FAIL(GE_FAILED, "cannot read %s: %s", file->path, strerror(errno));
         if (got == 0) break;
         done += (size_t)got;

@@ -6,8 +6,8 @@
 enum { MOST_NAMES = 64 };
 
 /* Those that are not rules. */
-static const char *const pass_names[] = {"CommonSubexpressions", "CarryLayout", "Winograd", "PairedProducts", "ElementwiseFusion",
-                                         "HeadAndTailFusion"};
+static const char *const pass_names[] = {"CommonSubexpressions", "CarryLayout",       "Winograd",
+                                         "PairedProducts",       "ElementwiseFusion", "HeadAndTailFusion"};
 
 static size_t list_names(const char **names) {
     static const Rule *const sets[] = {conv_rules, matmul_rules, reduce_rules, movement_rules};

@@ -81,9 +81,10 @@ Real round_to_dtype(GEDataType dtype, Real value) {
 
 #define EACH_C_TYPE(X)                                                                                                 \
     X(GE_DT_FLOAT, float)                                                                                              \
-    X(GE_DT_DOUBLE, double) X(GE_DT_BOOL, uint8_t) X(GE_DT_INT8, int8_t) X(GE_DT_INT16, int16_t)                       \
-        X(GE_DT_INT32, int32_t) X(GE_DT_INT64, int64_t) X(GE_DT_UINT8, uint8_t) X(GE_DT_UINT16, uint16_t)              \
-            X(GE_DT_UINT32, uint32_t) X(GE_DT_UINT64, uint64_t)
+    X(GE_DT_DOUBLE, double)                                                                                            \
+    X(GE_DT_BOOL, uint8_t)                                                                                             \
+    X(GE_DT_INT8, int8_t) X(GE_DT_INT16, int16_t) X(GE_DT_INT32, int32_t) X(GE_DT_INT64, int64_t)                      \
+        X(GE_DT_UINT8, uint8_t) X(GE_DT_UINT16, uint16_t) X(GE_DT_UINT32, uint32_t) X(GE_DT_UINT64, uint64_t)
 
 static Real read_element(GEDataType dtype, const void *data, size_t i) {
 #define READ(name, Type)                                                                                               \

@@ -143,11 +143,13 @@ def operators(rows: int, width: int) -> main.Group:
         ("average_pool", "AveragePool", [np.float32], [image], (), {"kernel_shape": [2, 2], "strides": [2, 2]}),
         ("conv", "Conv", [np.float32], [image, (8, width // 8, 3, 3)], (), {"pads": [1] * 4}),
     ]
-    return {
+    group: main.Group = {
         f"{name}_{np.dtype(dtype).name}_{rows}x{width}": partial(single, op, dtype, shapes, *consts, **attrs)
         for name, op, dtypes, shapes, consts, attrs in table
         for dtype in dtypes
-    } | {f"matmul_uint8_{rows}x{width}": partial(byte_matmul, rows, width)}
+    }
+    group[f"matmul_uint8_{rows}x{width}"] = partial(byte_matmul, rows, width)
+    return group
 
 
 OTHERS |= {"small_operators": operators(24, 40), "large_operators": operators(1000, 1000)}
