@@ -79,12 +79,10 @@ Real round_to_dtype(GEDataType dtype, Real value) {
     return wrapped < lowest ? wrapped + modulus : wrapped >= lowest + modulus ? wrapped - modulus : wrapped;
 }
 
-#define EACH_C_TYPE(X)                                                                                                 \
-    X(GE_DT_FLOAT, float)                                                                                              \
-    X(GE_DT_DOUBLE, double)                                                                                            \
-    X(GE_DT_BOOL, uint8_t)                                                                                             \
-    X(GE_DT_INT8, int8_t) X(GE_DT_INT16, int16_t) X(GE_DT_INT32, int32_t) X(GE_DT_INT64, int64_t)                      \
-        X(GE_DT_UINT8, uint8_t) X(GE_DT_UINT16, uint16_t) X(GE_DT_UINT32, uint32_t) X(GE_DT_UINT64, uint64_t)
+#define EACH_SIGNED(X) X(GE_DT_INT8, int8_t) X(GE_DT_INT16, int16_t) X(GE_DT_INT32, int32_t) X(GE_DT_INT64, int64_t)
+#define EACH_SHORT(X) X(GE_DT_BOOL, uint8_t) X(GE_DT_UINT8, uint8_t) X(GE_DT_UINT16, uint16_t)
+#define EACH_LONG(X) X(GE_DT_UINT32, uint32_t) X(GE_DT_UINT64, uint64_t) X(GE_DT_FLOAT, float) X(GE_DT_DOUBLE, double)
+#define EACH_C_TYPE(X) EACH_SIGNED(X) EACH_SHORT(X) EACH_LONG(X)
 
 static Real read_element(GEDataType dtype, const void *data, size_t i) {
 #define READ(name, Type)                                                                                               \
