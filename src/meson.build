@@ -70,7 +70,10 @@ library_object = custom_target('library_object',
 
 libminige = library('minige', library_object,
   dependencies: dependencies,
-  link_args: cc.get_supported_link_arguments('-Wl,-z,pack-relative-relocs', '-Wl,-Bsymbolic-functions'),
+  # Workers and registered operators outlive a dlclose, so the code must stay.
+  link_args: [
+    '-Wl,-z,nodelete', '-Wl,-Bsymbolic-functions', cc.get_supported_link_arguments('-Wl,-z,pack-relative-relocs'),
+  ],
   link_language: 'c',
   version: meson.project_version(),
   install: true,

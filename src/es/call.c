@@ -49,7 +49,7 @@ static GEStatus check_list(const GEOperator *op, const char *name, bool has_item
 static GEStatus connect_port(GEOperator *op, size_t port, Members inputs) {
     const GEPortInfo *info = &op->op->info.inputs[port];
     TRY(check_list(op, info->name, inputs.items, inputs.count));
-    for (size_t i = 0; i < (size_t)inputs.count; i++) {
+    for (size_t i = 0; inputs.items && i < (size_t)inputs.count; i++) {
         const EsCTensorHolder *tensor = inputs.items[i];
         if (!tensor && info->kind == GE_PORT_OPTIONAL) continue;
         if (!tensor) return operator_record(op, INVALID("input %s is NULL", info->name));
@@ -101,7 +101,7 @@ static GEStatus complete(GEOperator *op, Arguments arguments) {
     for (size_t port = 0; port < info->subgraph_count; port++) {
         Members graphs = take_members(&arguments);
         TRY(check_list(op, info->subgraphs[port].name, graphs.items, graphs.count));
-        for (size_t i = 0; i < (size_t)graphs.count; i++)
+        for (size_t i = 0; graphs.items && i < (size_t)graphs.count; i++)
             TRY(GEOperatorSetDynamicSubgraph(op, info->subgraphs[port].name, i, graphs.items[i]));
     }
     for (const GEAttrInfo *attr = info->attrs; attr < info->attrs + info->attr_count; attr++)
@@ -112,8 +112,8 @@ static GEStatus complete(GEOperator *op, Arguments arguments) {
 static void release_arguments(Arguments arguments) {
     while (*arguments.kind) {
         char kind = *arguments.kind;
+        if (kind == ES_TENSOR) GETensorDestroy((GETensor *)arguments.value->pointer);
         Members members = take_members(&arguments);
-        if (kind == ES_TENSOR) GETensorDestroy(members.items[0]);
         for (int64_t i = 0; (kind == ES_GRAPH || kind == ES_GRAPHS) && members.items && i < members.count; i++)
             GEGraphDestroy(members.items[i]);
     }

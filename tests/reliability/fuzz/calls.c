@@ -124,7 +124,7 @@ static void make_calls(Bytes input) {
         if (kind == NEW_GRAPH) GEGraphDestroy(*graph), *graph = BELOW(8) == 7 ? NULL : GEGraphCreate(NULL);
         if (kind == RELABEL) {
             GETensorDesc desc = draw_desc(&world->input, GE_DT_FLOAT);
-            if (desc.dtype != GE_DT_BOOL) GETensorSetTensorDesc(*tensor, &desc); /* a bool must be 0 or 1 */
+            GETensorSetTensorDesc(*tensor, &desc);
         }
     }
     for (size_t i = 0; i < GRAPHS; i++) GEGraphDestroy(world->graphs[i]);
@@ -143,7 +143,7 @@ static void make_programs(SeedSink sink) {
     Bytes run = JOIN(RETURN_NEWEST(0), BYTES(ON_SESSION, 0, 0, 0, 0, 0, 0), BYTES(ON_SESSION, 0, 2, 0, 0, 0),
                      BYTES(ON_SESSION, 0, 1, 0, 0, 0, 0, 1, 1, 2));
     Bytes variable = BYTES(ON_GRAPH, 0, 2, 0, 2, 1, 0), read_variable = BYTES(ON_SESSION, 0, 4, 0, 1, 0);
-    for (uint8_t type = 0; type < COUNT_OF(types); type++) {
+    for (size_t type = 0; type < COUNT_OF(types); type++) {
         sink(JOIN(ADD_DATA(0), ADD_DATA(0), ADD_BINARY(0, type), ADD_BINARY(0, 4), run));
         sink(JOIN(variable, ADD_DATA(0), ADD_BINARY(0, type), ADD_BINARY(0, 5), run, read_variable));
     }

@@ -61,7 +61,7 @@ GETensor *draw_tensor(Bytes *input, GEDataType usual_dtype) {
         if (desc.dtype == GE_DT_FLOAT)
             *(float *)element = draw_real(input);
         else
-            memcpy(element, &(int64_t){desc.dtype == GE_DT_BOOL ? draw_byte(input) & 1 : draw_integer(input)}, width);
+            memcpy(element, &(int64_t){draw_integer(input)}, width);
     }
     return tensor;
 }
