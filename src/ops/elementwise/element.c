@@ -80,11 +80,11 @@ static GEStatus check_element(GEContext *context, ElementOpcode opcode, GEValue 
                               GEShape *shape) {
     for (size_t i = 0; i < count; i++) {
         TRY(check_operand(context, operands[i]));
-        TRY(broadcast_with(context, shape, operands[i]->shape));
+        TRY(broadcast_with(context, shape, GEValueGetShape(operands[i])));
     }
-    GEDataType dtype = operands[count - 1]->dtype;
-    REQUIRE(context, count == 1 || operands[count - 2]->dtype == dtype, "cannot combine %s with %s",
-            GEDataTypeName(operands[count - 2]->dtype), GEDataTypeName(dtype));
+    GEDataType dtype = GEValueGetDataType(operands[count - 1]),
+               other = GEValueGetDataType(operands[count - MIN(count, 2)]);
+    REQUIRE(context, other == dtype, "cannot combine %s with %s", GEDataTypeName(other), GEDataTypeName(dtype));
     REQUIRE(context, engine_supports(opcode, dtype), "it cannot be computed in %s", GEDataTypeName(dtype));
     return GE_SUCCESS;
 }
