@@ -26,15 +26,22 @@ void *memory_allocate(size_t count, size_t size) {
     return memory ? memory : out_of_memory(count, size);
 }
 
-void *memory_allocate_buffer(size_t bytes) {
+static void *allocate_aligned(size_t bytes, size_t alignment) {
     void *memory;
-    bool is_huge = bytes >= HUGE_PAGE;
-    if (bytes > largest_allocation || posix_memalign(&memory, is_huge ? HUGE_PAGE : CACHE_LINE, MAX(bytes, 1)))
-        return out_of_memory(1, bytes);
-    /* Huge pages fault in several times faster, and spare the TLB. */
-    if (is_huge) madvise(memory, bytes / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    return bytes > largest_allocation || posix_memalign(&memory, alignment, MAX(bytes, 1)) ? out_of_memory(1, bytes)
+                                                                                           : memory;
+}
+
+/* Huge pages spare the TLB. */
+void *memory_allocate_buffer(size_t bytes) {
+    void *memory = allocate_aligned(bytes, bytes >= HUGE_PAGE ? HUGE_PAGE : CACHE_LINE);
+    if (memory && bytes >= HUGE_PAGE) madvise(memory, bytes / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
     return memory;
 }
+
+/* Weights are read in order, so huge pages gain little. And a virtual machine hands its free huge pages back to the
+ * host, which can make filling them several times slower. */
+void *memory_allocate_weights(size_t bytes) { return allocate_aligned(bytes, CACHE_LINE); }
 
 char *memory_copy_string(const char *text) {
     size_t bytes = strlen(text) + 1;

@@ -5,6 +5,7 @@
 
 void *memory_allocate(size_t count, size_t size); /* zeroed */
 void *memory_allocate_buffer(size_t bytes);       /* dirty and cache-line aligned, for tensor data */
+void *memory_allocate_weights(size_t bytes);      /* the same, for data that is written once */
 char *memory_copy_string(const char *text);
 void memory_free(void *memory);
 

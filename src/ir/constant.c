@@ -41,10 +41,19 @@ static GEStatus hold(Ir *ir, GEValue *value, GETensor *tensor) {
     return GE_SUCCESS;
 }
 
+static void free_weights(void *data, void *user) { memory_free(data); }
+
+static GETensor *allocate_weights(const GETensorDesc *desc, size_t bytes) {
+    void *data = memory_allocate_weights(bytes);
+    GETensor *tensor = data ? GETensorWrap(desc, data, bytes, free_weights, NULL) : NULL;
+    if (!tensor) memory_free(data);
+    return tensor;
+}
+
 static GEStatus give_memory(Ir *ir, GEValue *value) {
     GETensorDesc desc = desc_of(value);
-    if (!is_small(value)) return hold(ir, value, tensor_allocate(&desc));
     size_t bytes = value_bytes(value);
+    if (!is_small(value)) return hold(ir, value, allocate_weights(&desc, bytes));
     GETensor *tensor = arena_allocate(&ir->arena, 1, sizeof *tensor + bytes);
     if (!tensor) return GE_MEMALLOC_FAILED;
     *tensor = (GETensor){desc, tensor + 1, bytes, bytes, .references = 1};
@@ -140,7 +149,7 @@ static GEStatus borrow_memory(Ir *ir, GEValue *value, GETensor *source, size_t o
 /* Weights that only pass through share one buffer: it stays in cache, and leaves no holes in the heap. */
 static GEStatus load_literal(Ir *ir, GEValue *value, bool is_passing) {
     if (is_passing && !ir->load_buffer)
-        ir->load_buffer = tensor_allocate(&GE_DESC(GE_DT_UINT8, (int64_t)ir->largest_literal));
+        ir->load_buffer = allocate_weights(&GE_DESC(GE_DT_UINT8, (int64_t)ir->largest_literal), ir->largest_literal);
     if (is_passing && !ir->load_buffer) return GE_MEMALLOC_FAILED;
     bool borrows = is_passing && ir->load_buffer->references == 1 && ir->load_buffer->size >= value_bytes(value);
     TRY(borrows ? borrow_memory(ir, value, ir->load_buffer, 0) : give_memory(ir, value));
