@@ -12,7 +12,7 @@
 #include <string.h>
 
 typedef struct {
-    char text[32];
+    char text[40];
 } ElementString;
 
 /* The fewest digits that read back as the same value. */
