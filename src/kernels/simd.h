@@ -210,7 +210,7 @@ INLINE Floats pick_lanes(Floats x, Ints indices) {
 #elif defined(SIMD_AVX2)
     return _mm256_permutevar8x32_ps(x, (__m256i)indices);
 #else
-    Floats picked;
+    Floats picked = {0};
     UNROLL
     for (size_t i = 0; i < LANES; i++) picked[i] = x[indices[i]];
     return picked;
