@@ -3,6 +3,7 @@
  * one that is asleep or has no CPU delays nobody. */
 #include "base/pool.h"
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/float_mode.h"
 #include "base/log.h"
@@ -13,7 +14,6 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
 
 /* Yielding lets a thread that shares our CPU finish, but can cost a whole time slice, so short waits only spin. */
 enum { SPIN_NANOSECONDS = 1000 * 1000, SPINS_BEFORE_YIELDING = 4096, SPINS_PER_YIELD = 256 };
@@ -49,12 +49,6 @@ static void relax(unsigned spins) {
 #if defined(__x86_64__)
     __builtin_ia32_pause();
 #endif
-}
-
-static int64_t nanoseconds_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
 static void work_on_job(size_t thread) {

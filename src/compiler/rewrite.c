@@ -3,7 +3,7 @@
 #include "compiler/passes.h"
 #include "compiler/rule.h"
 
-static const Rule *const rule_sets[] = {conv_rules, matmul_rules, reduce_rules, movement_rules};
+const Rule *const rule_sets[] = {conv_rules, matmul_rules, reduce_rules, movement_rules, NULL};
 
 typedef struct {
     const Rule *rule;
@@ -73,7 +73,7 @@ static GEStatus rewrite_node(Rewriter *rewriter, Node *node) {
 
 static GEStatus activate_rules(Rewriter *rewriter) {
     const Options *options = rewriter->ir->options;
-    for (size_t set = 0; options->fusion && set < COUNT_OF(rule_sets); set++) {
+    for (size_t set = 0; options->fusion && rule_sets[set]; set++) {
         for (const Rule *rule = rule_sets[set]; rule->name; rule++) {
             const Op *op = registry_find(rule->type);
             if (!op) return GE_INTERNAL_ERROR;

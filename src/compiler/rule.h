@@ -17,3 +17,6 @@ typedef struct {
 
 /* Each array ends with {0}. */
 extern const Rule conv_rules[], matmul_rules[], reduce_rules[], movement_rules[];
+
+/* All of them, then NULL. */
+extern const Rule *const rule_sets[];

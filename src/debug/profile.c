@@ -1,4 +1,5 @@
 /* The profile: totals for each step, and what each thread did when. */
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/pool.h"
@@ -6,7 +7,6 @@
 
 #include <cJSON.h>
 #include <inttypes.h>
-#include <time.h>
 
 /* The trace keeps its first events; the totals go on. */
 enum { MOST_EVENTS = 1 << 16, MOST_NAMES_SHOWN = 4 };
@@ -50,12 +50,6 @@ struct Profile {
     int64_t start;
 };
 
-static int64_t now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * 1000000000 + time.tv_nsec;
-}
-
 static GEStatus read_folder(Profile *profile, const char *text) {
     cJSON *json = cJSON_Parse(text);
     const cJSON *output = cJSON_GetObjectItemCaseSensitive(json, "output");
@@ -73,7 +67,7 @@ GEStatus profile_create(const Options *options, Profile **out_profile) {
     Profile *profile = *out_profile = NEW(Profile, 1);
     if (!profile) return GE_MEMALLOC_FAILED;
     pthread_mutex_init(&profile->lock, NULL);
-    profile->start = now();
+    profile->start = nanoseconds_now();
     return options->profiling_options ? read_folder(profile, options->profiling_options) : GE_SUCCESS;
 }
 
@@ -147,9 +141,9 @@ typedef struct {
 static GEStatus run_timed_block(void *argument, size_t block, size_t thread) {
     TimedStage *stage = argument;
     Event *event = &stage->lanes[thread].event;
-    if (!event->blocks++) event->thread = pthread_self(), event->start = now();
+    if (!event->blocks++) event->thread = pthread_self(), event->start = nanoseconds_now();
     GEStatus status = node_run_block(&stage->context, block, thread);
-    event->end = now();
+    event->end = nanoseconds_now();
     return status;
 }
 
@@ -160,10 +154,10 @@ GEStatus profile_run_step(Watch *watch, Plan *plan, size_t step, const Memory *m
     if (!watch->lanes && !(watch->lanes = ARENA_NEW(&watch->arena, Lane, MAX_STAGES * threads)))
         return GE_MEMALLOC_FAILED;
     TimedStage stage = {launch_context(&plan->ir, node, memory), watch->lanes};
-    int64_t start = now();
+    int64_t start = nanoseconds_now();
     for (; stage.context.stage < stage_count; stage.context.stage++, stage.lanes += threads)
         TRY(pool_run(run_timed_block, &stage, node->launch->blocks[stage.context.stage], threads));
-    int64_t end = now();
+    int64_t end = nanoseconds_now();
 
     const StepWatch *cost = &plan->watches[step];
     GEStatus status = GE_SUCCESS;

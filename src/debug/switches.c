@@ -10,11 +10,11 @@ static const char *const pass_names[] = {"CommonSubexpressions", "CarryLayout", 
                                          "PairedProducts",       "ElementwiseFusion", "HeadAndTailFusion"};
 
 static size_t list_names(const char **names) {
-    static const Rule *const sets[] = {conv_rules, matmul_rules, reduce_rules, movement_rules};
+
     size_t count = COUNT_OF(pass_names);
     memcpy(names, pass_names, sizeof pass_names);
-    for (size_t set = 0; set < COUNT_OF(sets); set++) {
-        for (const Rule *rule = sets[set]; rule->name && count < MOST_NAMES; rule++) {
+    for (size_t set = 0; rule_sets[set]; set++) {
+        for (const Rule *rule = rule_sets[set]; rule->name && count < MOST_NAMES; rule++) {
             size_t known = 0;
             while (known < count && strcmp(names[known], rule->name) != 0) known++;
             if (known == count) names[count++] = rule->name;

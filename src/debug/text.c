@@ -78,10 +78,3 @@ Amount amount(double value, const char *unit) {
     snprintf(result.text, sizeof result.text, "%.3g %s%s", value, prefixes[prefix], unit);
     return result;
 }
-
-GEShapeString position_text(const GEShape *shape, size_t index) {
-    GEShape position = *shape;
-    for (int axis = shape->rank; axis--; index /= (size_t)shape->dims[axis])
-        position.dims[axis] = (int64_t)index % shape->dims[axis];
-    return GEShapeToString(&position);
-}

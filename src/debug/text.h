@@ -28,6 +28,3 @@ typedef struct {
     char text[32];
 } Amount;
 Amount amount(double value, const char *unit);
-
-/* The element with that flat index, as "[1,0,2]". */
-GEShapeString position_text(const GEShape *shape, size_t index);

@@ -67,6 +67,13 @@ const char *GEFormatName(GEFormat format) {
     return primary < COUNT_OF(names) && names[primary] ? names[primary] : "unknown";
 }
 
+GEShapeString position_text(const GEShape *shape, size_t index) {
+    GEShape position = *shape;
+    for (int axis = shape->rank; axis--; index /= (size_t)shape->dims[axis])
+        position.dims[axis] = (int64_t)index % shape->dims[axis];
+    return GEShapeToString(&position);
+}
+
 DescString desc_to_string(const GETensorDesc *desc) {
     DescString string;
     snprintf(string.text, sizeof string.text, "%s %s", GEDataTypeName(desc->dtype), GEShapeToString(&desc->shape).text);

@@ -16,6 +16,6 @@ if host_machine.cpu_family() == 'x86_64'
   dependencies += cc.find_library('mvec')
 endif
 
-foreach family : ['elementwise', 'movement', 'reduce', 'image', 'matmul', 'conv']
+foreach family : ['elementwise', 'movement', 'reduce', 'image', 'matmul', 'conv', 'aipp']
   subdir(family)
 endforeach

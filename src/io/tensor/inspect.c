@@ -104,15 +104,6 @@ static GETensorDifference measure(const GETensor *actual, const GETensor *expect
     return difference;
 }
 
-static GEShapeString position_to_string(const GEShape *shape, size_t index) {
-    GEShape position = {.rank = shape->rank};
-    for (int axis = shape->rank - 1; axis >= 0; axis--) {
-        position.dims[axis] = (int64_t)index % shape->dims[axis];
-        index /= (size_t)shape->dims[axis];
-    }
-    return GEShapeToString(&position);
-}
-
 GEStatus GETensorAllClose(const GETensor *actual, const GETensor *expected, double rtol, double atol,
                           GETensorDifference *out_difference) {
     if (out_difference) *out_difference = (GETensorDifference){0};
@@ -129,6 +120,6 @@ GEStatus GETensorAllClose(const GETensor *actual, const GETensor *expected, doub
     if (!difference.mismatch_count) return GE_SUCCESS;
     size_t worst = difference.worst_index;
     return FAIL(GE_FAILED, "%zu of %zu elements differ (rtol %g, atol %g); the worst is at %s: expected %s, got %s",
-                difference.mismatch_count, element_count(actual), rtol, atol, position_to_string(shape, worst).text,
+                difference.mismatch_count, element_count(actual), rtol, atol, position_text(shape, worst).text,
                 element_to_string(expected, worst).text, element_to_string(actual, worst).text);
 }

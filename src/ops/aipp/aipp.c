@@ -1,6 +1,6 @@
 /* The Aipp operator: swap, crop, colour conversion, normalisation and padding in one pass over the rows. */
+#include "kernels/aipp/pixels.h"
 #include "ops/aipp/config.h"
-#include "ops/aipp/pixels.h"
 #include "ops/support.h"
 
 #include <inttypes.h>

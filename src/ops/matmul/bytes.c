@@ -3,7 +3,7 @@
 #include "ops/matmul/compose.h"
 #include "ops/matmul/operand.h"
 
-static GEValue *add_centred(GEContext *context, GEValue *x, GEValue *zero) {
+GEValue *add_centred(GEContext *context, GEValue *x, GEValue *zero) {
     x = add_cast(context, x, GE_DT_FLOAT);
     return zero ? GE_APPLY(context, "Sub", x, add_cast(context, zero, GE_DT_FLOAT)) : x;
 }

@@ -25,6 +25,9 @@ static inline int64_t dim_of(const GEValue *value, int axis) {
 GEValue *add_matmul(GEContext *context, GEValue *a, GEValue *b);
 GEValue *add_plain_matmul(GEContext *context, GEValue *a, GEValue *b); /* term by term: exact for whole numbers */
 
+/* x less its zero point, which may be NULL, in float32. */
+GEValue *add_centred(GEContext *context, GEValue *x, GEValue *zero);
+
 /* The int32 product of two 8-bit tensors, each less its zero point, which may be NULL. */
 GEValue *add_byte_matmul(GEContext *context, GEValue *a, GEValue *a_zero, GEValue *b, GEValue *b_zero);
 

@@ -31,11 +31,6 @@ static GEStatus spread(GEContext *context, size_t position, const GEShape *shape
     return GE_SUCCESS;
 }
 
-static GEValue *centred(GEContext *context, GEValue *x, GEValue *zero_point) {
-    x = add_cast(context, x, GE_DT_FLOAT);
-    return zero_point ? GE_APPLY(context, "Sub", x, add_cast(context, zero_point, GE_DT_FLOAT)) : x;
-}
-
 /* Rounds to even, adds the zero point and saturates. */
 static GEValue *quantized(GEContext *context, GEValue *steps, GEValue *zero_point, GEDataType dtype) {
     double range = (double)(1 << 8 * dtype_size(dtype)), low = dtype_in(dtype, GE_DTYPES_SIGNED) ? -range / 2 : 0;
@@ -76,7 +71,7 @@ static GEStatus expand_dequantize(GEContext *context) {
     TRY(spread_parameters(context, &scale, &zero_point));
     GEDataType dtype = input(context, 1)->dtype;
     TRY(override_dtype(context, "output_dtype", &dtype));
-    GEValue *steps = centred(context, input(context, 0), zero_point);
+    GEValue *steps = add_centred(context, input(context, 0), zero_point);
     return set_output_as(context, 0, GE_APPLY(context, "Mul", steps, widened(context, scale)), dtype);
 }
 
@@ -111,7 +106,7 @@ static GEStatus centre_operand(GEContext *context, size_t position, size_t zero_
     GEValue *zero_point;
     TRY(require_dtype(context, position, BYTE_DTYPES));
     TRY(spread(context, zero_position, input(context, position)->shape, axis, 0, &zero_point));
-    *out_value = centred(context, input(context, position), zero_point);
+    *out_value = add_centred(context, input(context, position), zero_point);
     return context->ir->status;
 }
 

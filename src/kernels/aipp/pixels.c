@@ -1,5 +1,5 @@
 /* Each step is a plain loop over planes that stay in L1, with constant strides so that the compiler vectorises it. */
-#include "ops/aipp/pixels.h"
+#include "kernels/aipp/pixels.h"
 
 enum { RUN = 512 };
 
