@@ -11,17 +11,23 @@ is_release = get_option('optimization') == '2' or meson.is_subproject()
 for_size = is_release ? ['-Os', cc.get_supported_arguments('-mstringop-strategy=libcall')] : []
 
 # Each folder adds its files to `sources`, to `cold_sources` if their size matters more than their speed, or to
-# `kernel_sources` if they are built once per instruction level.
+# `kernel_sources` if they are built once per instruction level. So are `loop_sources`, which the compiler must
+# vectorise, and therefore never optimises for size.
 sources = []
 cold_sources = []
 kernel_sources = []
+loop_sources = []
 foreach layer : ['base', 'graph', 'ir', 'kernels', 'ops', 'compiler', 'session', 'io', 'acl', 'train', 'debug']
   subdir(layer)
 endforeach
 
 parts = {'cold': [cold_sources, for_size]}
 foreach level, flags : kernel_levels
-  parts += {'kernels_' + level: [kernel_sources, [meson.is_subproject() ? '-O3' : [], flags, '-DKERNEL_LEVEL=' + level]]}
+  flags += [meson.is_subproject() ? '-O3' : [], '-DKERNEL_LEVEL=' + level]
+  parts += {
+    'kernels_' + level: [kernel_sources, [flags, level == small_level ? for_size : []]],
+    'loops_' + level: [loop_sources, flags],
+  }
 endforeach
 
 objects = []

@@ -1,1 +1,2 @@
-kernel_sources += files('broadcast.c', 'casts.c', 'interpreter.c', 'loops.c', 'narrow.c')
+kernel_sources += files('broadcast.c', 'interpreter.c')
+loop_sources += files('casts.c', 'loops.c', 'narrow.c')
