@@ -16,6 +16,7 @@ typedef struct {
 typedef struct {
     void *const *items;
     int64_t count;
+    bool has_items;
 } Members;
 
 static const EsArgument *take(Arguments *arguments) { return arguments->kind++, arguments->value++; }
@@ -23,8 +24,8 @@ static const EsArgument *take(Arguments *arguments) { return arguments->kind++, 
 static Members take_members(Arguments *arguments) {
     bool is_dynamic = *arguments->kind == ES_INPUTS || *arguments->kind == ES_GRAPHS;
     const EsArgument *first = take(arguments);
-    return is_dynamic ? (Members){first->pointer, take(arguments)->integer}
-                      : (Members){(void *const *)&first->pointer, 1};
+    return is_dynamic ? (Members){first->pointer, take(arguments)->integer, first->pointer != NULL}
+                      : (Members){(void *const *)&first->pointer, 1, true};
 }
 
 static EsCGraphBuilder *find_builder(Arguments arguments) {
@@ -33,7 +34,7 @@ static EsCGraphBuilder *find_builder(Arguments arguments) {
         return (void *)arguments.value[given - arguments.kind].pointer;
     while (*arguments.kind == ES_INPUT || *arguments.kind == ES_INPUTS) {
         Members inputs = take_members(&arguments);
-        for (int64_t i = 0; inputs.items && i < inputs.count; i++)
+        for (int64_t i = 0; inputs.has_items && i < inputs.count; i++)
             if (inputs.items[i]) return ((EsCTensorHolder *)inputs.items[i])->builder;
     }
     return NULL;
@@ -48,8 +49,8 @@ static GEStatus check_list(const GEOperator *op, const char *name, bool has_item
 
 static GEStatus connect_port(GEOperator *op, size_t port, Members inputs) {
     const GEPortInfo *info = &op->op->info.inputs[port];
-    TRY(check_list(op, info->name, inputs.items, inputs.count));
-    for (size_t i = 0; inputs.items && i < (size_t)inputs.count; i++) {
+    TRY(check_list(op, info->name, inputs.has_items, inputs.count));
+    for (size_t i = 0; inputs.has_items && i < (size_t)inputs.count; i++) {
         const EsCTensorHolder *tensor = inputs.items[i];
         if (!tensor && info->kind == GE_PORT_OPTIONAL) continue;
         if (!tensor) return operator_record(op, INVALID("input %s is NULL", info->name));
@@ -100,8 +101,8 @@ static GEStatus complete(GEOperator *op, Arguments arguments) {
     }
     for (size_t port = 0; port < info->subgraph_count; port++) {
         Members graphs = take_members(&arguments);
-        TRY(check_list(op, info->subgraphs[port].name, graphs.items, graphs.count));
-        for (size_t i = 0; graphs.items && i < (size_t)graphs.count; i++)
+        TRY(check_list(op, info->subgraphs[port].name, graphs.has_items, graphs.count));
+        for (size_t i = 0; graphs.has_items && i < (size_t)graphs.count; i++)
             TRY(GEOperatorSetDynamicSubgraph(op, info->subgraphs[port].name, i, graphs.items[i]));
     }
     for (const GEAttrInfo *attr = info->attrs; attr < info->attrs + info->attr_count; attr++)
@@ -114,7 +115,7 @@ static void release_arguments(Arguments arguments) {
         char kind = *arguments.kind;
         if (kind == ES_TENSOR) GETensorDestroy((GETensor *)arguments.value->pointer);
         Members members = take_members(&arguments);
-        for (int64_t i = 0; (kind == ES_GRAPH || kind == ES_GRAPHS) && members.items && i < members.count; i++)
+        for (int64_t i = 0; (kind == ES_GRAPH || kind == ES_GRAPHS) && members.has_items && i < members.count; i++)
             GEGraphDestroy(members.items[i]);
     }
 }
