@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "base/names.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -210,8 +211,6 @@ const GEOpInfo *GEGetOpInfo(const char *type) {
     return op ? &op->info : NULL;
 }
 
-static int by_name(const void *a, const void *b) { return strcmp(*(const char *const *)a, *(const char *const *)b); }
-
 size_t GEGetOpsTypeList(const char **out_types, size_t capacity) {
     size_t count = 0;
     pthread_mutex_lock(&lock);
@@ -221,6 +220,6 @@ size_t GEGetOpsTypeList(const char **out_types, size_t capacity) {
         count++;
     }
     pthread_mutex_unlock(&lock);
-    if (out_types && count <= capacity) qsort(out_types, count, sizeof *out_types, by_name);
+    if (out_types && count <= capacity) sort_names(out_types, count);
     return count;
 }

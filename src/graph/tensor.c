@@ -113,6 +113,8 @@ const GETensorDesc *GETensorGetTensorDesc(const GETensor *tensor) { return tenso
 void *GETensorGetData(const GETensor *tensor) { return tensor ? tensor->data : NULL; }
 size_t GETensorGetSize(const GETensor *tensor) { return tensor ? tensor->size : 0; }
 
+size_t tensor_elements(const GETensor *tensor) { return tensor->size / dtype_size(tensor->desc.dtype); }
+
 GEStatus GETensorSetTensorDesc(GETensor *tensor, const GETensorDesc *desc) {
     size_t size;
     if (!tensor) return INVALID("the tensor is NULL");

@@ -37,6 +37,8 @@ DescString desc_to_string(const GETensorDesc *desc); /* "float32 [2,3]" */
 /* The indices of the element at a flat index: "[1,2]". */
 GEShapeString position_text(const GEShape *shape, size_t index);
 
+size_t tensor_elements(const GETensor *tensor);
+
 GETensor *tensor_allocate(const GETensorDesc *desc); /* with dirty data */
 
 /* A tensor whose bytes stay in `file` until tensor_load needs them. Only an attribute may hold one. */

@@ -163,6 +163,10 @@ GEValue *add_broadcast(GEContext *context, GEValue *x, const GEShape *shape) {
     return y;
 }
 
+GEStatus set_output_like_input(GEContext *context, size_t output, GEValue *value) {
+    return GEContextSetOutput(context, output, add_cast(context, value, input(context, 0)->dtype));
+}
+
 /* Handing blocks to a spinning worker costs under a microsecond, and its cache is cold. */
 enum { SMALLEST_BLOCK_NANOSECONDS = 2500, BLOCKS_PER_THREAD = 16 };
 

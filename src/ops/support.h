@@ -76,6 +76,9 @@ GEValue *add_along_axis(GEContext *context, GEValue *x, int axis, int rank);
 
 GEValue *add_broadcast(GEContext *context, GEValue *x, const GEShape *shape);
 
+/* Sets an output to `value`, in the dtype of input 0. */
+GEStatus set_output_like_input(GEContext *context, size_t output, GEValue *value);
+
 /* ---- Tiling ---- */
 
 /* Items dealt out to blocks in runs. */

@@ -1,5 +1,6 @@
 /* A session's variables, found by name. */
 #include "base/error.h"
+#include "base/names.h"
 #include "session/session.h"
 
 static Variable *find_variable(const GESession *session, const char *name) {
@@ -103,8 +104,6 @@ static GEStatus set_variables(GESession *session, const Request *request, Arena 
     return store_all(variables, (const GETensor *const *)request->values, request->count);
 }
 
-static int by_name(const void *a, const void *b) { return strcmp(*(const char *const *)a, *(const char *const *)b); }
-
 static GEStatus visit_variables(GESession *session, const Request *request, Arena *arena) {
     const char **names = ARENA_NEW(arena, const char *, HASH_COUNT(session->variables));
     GETensor **values = ARENA_NEW(arena, GETensor *, HASH_COUNT(session->variables));
@@ -112,7 +111,7 @@ static GEStatus visit_variables(GESession *session, const Request *request, Aren
     size_t count = 0;
     for (const Variable *variable = session->variables; variable; variable = variable->hh.next)
         if (variable->tensor) names[count++] = variable->name;
-    qsort(names, count, sizeof *names, by_name);
+    sort_names(names, count);
     for (size_t i = 0; i < count; i++) TRY(find_written(session, names[i], (const GETensor **)&values[i]));
     return request->visit(names, values, count, request->user);
 }

@@ -93,8 +93,6 @@ static void free_outcome(const Trial *trial, const Outcome *outcome) {
     loaded_graph_destroy(outcome->graph);
 }
 
-static size_t element_count(const GETensor *tensor) { return tensor->size / dtype_size(tensor->desc.dtype); }
-
 static const char *output_name(const Trial *trial, size_t position) {
     const GEOpInfo *info = trial->subject->info;
     return info->outputs[MIN(position, info->output_count - 1)].name;
@@ -106,8 +104,8 @@ static void compare_runs(const Trial *trial, const Outcome *got, const Outcome *
         const GETensor *a = got->outputs[i], *b = usual->outputs[i];
         if (!GEShapeEqual(&a->desc.shape, &b->desc.shape))
             convict(fault, "output %s has another shape %s", output_name(trial, i), usually);
-        size_t at = first_difference(a->desc.dtype, a->data, b->data, element_count(a));
-        if (at < element_count(a))
+        size_t at = first_difference(a->desc.dtype, a->data, b->data, tensor_elements(a));
+        if (at < tensor_elements(a))
             convict(fault, "element %s of output %s is %.9g, but %.9g %s", position_text(&a->desc.shape, at).text,
                     output_name(trial, i), element_get_real(a->desc.dtype, a->data, at),
                     element_get_real(a->desc.dtype, b->data, at), usually);
@@ -128,7 +126,7 @@ static GEStatus compare_output(const Trial *trial, size_t position, const GETens
     GETensor *expected = tensor_allocate(&actual->desc);
     if (!expected) return GE_MEMALLOC_FAILED;
     double largest = 1, tolerance = trial->subject->check.tolerance;
-    for (size_t i = 0; i < element_count(actual); i++) {
+    for (size_t i = 0; i < tensor_elements(actual); i++) {
         if (dtype_in(dtype, GE_DTYPES_INTEGER) && fabs(values[i]) < 0x1p63)
             element_set_integer(dtype, expected->data, i, (int64_t)values[i]); /* overflow wraps */
         else
@@ -153,8 +151,8 @@ static GEStatus compare_with_reference(Trial *trial, const Outcome *outcome) {
     if (!inputs || !outputs) return GE_MEMALLOC_FAILED;
     for (size_t i = 0; i < trial->input_count; i++) {
         const GETensor *input = trial->inputs[i];
-        if (input && !(inputs[i] = ARENA_NEW(&trial->arena, double, element_count(input)))) return GE_MEMALLOC_FAILED;
-        for (size_t j = 0; input && j < element_count(input); j++)
+        if (input && !(inputs[i] = ARENA_NEW(&trial->arena, double, tensor_elements(input)))) return GE_MEMALLOC_FAILED;
+        for (size_t j = 0; input && j < tensor_elements(input); j++)
             inputs[i][j] = element_get_real(input->desc.dtype, input->data, j);
     }
     bool is_idle = true;

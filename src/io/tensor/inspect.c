@@ -36,14 +36,12 @@ static ElementString element_to_string(const GETensor *tensor, size_t index) {
     return string;
 }
 
-static size_t element_count(const GETensor *tensor) { return tensor->size / dtype_size(tensor->desc.dtype); }
-
 static void print_lines(const GETensor *tensor, FILE *stream) {
     const GEShape *shape = &tensor->desc.shape;
     fputs(shape->rank ? "tensor shape: " : "tensor shape: scalar", stream);
     for (int axis = 0; axis < shape->rank; axis++) fprintf(stream, "%s%" PRId64, axis ? "," : "", shape->dims[axis]);
     fputs("\ntensor data: ", stream);
-    for (size_t i = 0, count = element_count(tensor); i < count && !ferror(stream); i++) {
+    for (size_t i = 0, count = tensor_elements(tensor); i < count && !ferror(stream); i++) {
         if (i) fputs(", ", stream);
         fputs(element_to_string(tensor, i).text, stream);
     }
@@ -80,7 +78,7 @@ static GETensorDifference measure(const GETensor *actual, const GETensor *expect
     double worst_excess = -INFINITY;
     bool are_integers =
         dtype_in(actual->desc.dtype, GE_DTYPES_INTEGER) && dtype_in(expected->desc.dtype, GE_DTYPES_INTEGER);
-    for (size_t i = 0, count = element_count(actual); i < count; i++) {
+    for (size_t i = 0, count = tensor_elements(actual); i < count; i++) {
         double got = real_element(actual, i), want = real_element(expected, i), error, excess;
         if (isfinite(got) && isfinite(want)) {
             error = fabs(got - want);
@@ -120,6 +118,6 @@ GEStatus GETensorAllClose(const GETensor *actual, const GETensor *expected, doub
     if (!difference.mismatch_count) return GE_SUCCESS;
     size_t worst = difference.worst_index;
     return FAIL(GE_FAILED, "%zu of %zu elements differ (rtol %g, atol %g); the worst is at %s: expected %s, got %s",
-                difference.mismatch_count, element_count(actual), rtol, atol, position_text(shape, worst).text,
+                difference.mismatch_count, tensor_elements(actual), rtol, atol, position_text(shape, worst).text,
                 element_to_string(expected, worst).text, element_to_string(actual, worst).text);
 }

@@ -30,7 +30,3 @@ GEStatus require_shape(const GEContext *context, size_t position, const GEShape 
             context->node->op->info.inputs[position].name, SHAPE_TEXT(shape), SHAPE_TEXT(value->shape));
     return GE_SUCCESS;
 }
-
-GEStatus set_narrowed_output(GEContext *context, size_t output, GEValue *value) {
-    return GEContextSetOutput(context, output, add_cast(context, value, input(context, 0)->dtype));
-}

@@ -37,6 +37,3 @@ GEValue *add_scaled(GEContext *context, GEValue *x, double factor);
 
 /* An omitted input passes. */
 GEStatus require_shape(const GEContext *context, size_t position, const GEShape *shape);
-
-/* Sets an output to `value`, in the dtype of input 0. */
-GEStatus set_narrowed_output(GEContext *context, size_t output, GEValue *value);

@@ -38,12 +38,12 @@ static GEStatus expand_matmul(GEContext *context) {
     if (input(context, 0)->dtype == GE_DT_INT8)
         return GEContextSetOutput(context, 0,
                                   add_bias(context, add_byte_matmul(context, a, NULL, b, NULL), input(context, 2)));
-    return set_narrowed_output(context, 0, add_bias(context, add_matmul(context, a, b), input(context, 2)));
+    return set_output_like_input(context, 0, add_bias(context, add_matmul(context, a, b), input(context, 2)));
 }
 
 static GEStatus expand_onnx_matmul(GEContext *context) {
     TRY(require_same_dtype(context, 1, 0));
-    return set_narrowed_output(context, 0, add_matmul(context, input(context, 0), input(context, 1)));
+    return set_output_like_input(context, 0, add_matmul(context, input(context, 0), input(context, 1)));
 }
 
 static GEStatus expand_gemm(GEContext *context) {
@@ -55,7 +55,7 @@ static GEStatus expand_gemm(GEContext *context) {
     GEValue *bias = beta == 0 ? NULL : add_scaled(context, add_widened(context, input(context, 2)), beta);
     product = add_scaled(context, product, GEContextGetFloat(context, "alpha"));
     if (bias && bias->dtype == GE_DT_DOUBLE) product = add_cast(context, product, GE_DT_DOUBLE);
-    return set_narrowed_output(context, 0, add_bias(context, product, bias));
+    return set_output_like_input(context, 0, add_bias(context, product, bias));
 }
 
 /* ---- Quantised products ---- */

@@ -166,10 +166,10 @@ static GEStatus expand_onnx_attention(GEContext *context) {
     if (input(context, KEY_LENGTHS)) hide_keys_from(context, &heads, add_lengths(context, KEY_LENGTHS));
 
     GEValue *scores[SCORE_STAGES] = {0}, *y = add_attention(context, &heads, scores);
-    TRY(set_narrowed_output(context, 0, input(context, QUERY)->shape->rank == 3 ? add_merged_heads(context, y) : y));
+    TRY(set_output_like_input(context, 0, input(context, QUERY)->shape->rank == 3 ? add_merged_heads(context, y) : y));
     TRY(GEContextSetOutput(context, 1, heads.key));
     TRY(GEContextSetOutput(context, 2, heads.value));
-    return set_narrowed_output(context, 3, scores[stage]);
+    return set_output_like_input(context, 3, scores[stage]);
 }
 
 /* ---- PromptFlashAttention ---- */
@@ -257,7 +257,7 @@ static GEStatus expand_prompt_attention(GEContext *context) {
 
     GEValue *scores[SCORE_STAGES], *y = add_attention(context, &heads, scores);
     if (layout != LAYOUT_BNSD) y = layout == LAYOUT_BSH ? add_merged_heads(context, y) : add_heads_first(context, y);
-    return set_narrowed_output(context, 0, y);
+    return set_output_like_input(context, 0, y);
 }
 
 /* ---- ONNX RotaryEmbedding ---- */
@@ -316,7 +316,7 @@ static GEStatus expand_rotary_embedding(GEContext *context) {
     y = RESHAPE(context, y, paired.dims[0], paired.dims[1], paired.dims[2], rotated);
     if (rotated < size)
         y = add_concat(context, GE_VALUES(y, add_axis_slice(context, x, 3, rotated, size - rotated)), 3);
-    return set_narrowed_output(context, 0, add_reshape(context, y, input(context, 0)->shape));
+    return set_output_like_input(context, 0, add_reshape(context, y, input(context, 0)->shape));
 }
 
 const GEOpDef transformer_ops[] = {

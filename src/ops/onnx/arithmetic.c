@@ -30,7 +30,7 @@ static GEStatus run_bit_cast(GEContext *context, size_t block) {
 
 static GEStatus expand_mod(GEContext *context) {
     const char *type = GEContextGetInt(context, "fmod") ? "Mod" : "FloorMod";
-    return set_result(context, GE_APPLY(context, type, input(context, 0), input(context, 1)));
+    return set_output_like_input(context, 0, GE_APPLY(context, type, input(context, 0), input(context, 1)));
 }
 
 static GEStatus expand_pow(GEContext *context) {
@@ -40,15 +40,15 @@ static GEStatus expand_pow(GEContext *context) {
         bool needs_real = dtype_in(dtype, GE_DTYPES_INTEGER) && dtype_in(exponent->dtype, GE_DTYPES_FLOAT);
         dtype = needs_real ? GE_DT_DOUBLE : dtype_in(dtype, GE_DTYPES_INTEGER) ? GE_DT_INT64 : compute_dtype(dtype);
     }
-    return set_result(context,
-                      GE_APPLY(context, "Pow", add_cast(context, x, dtype), add_cast(context, exponent, dtype)));
+    return set_output_like_input(
+        context, 0, GE_APPLY(context, "Pow", add_cast(context, x, dtype), add_cast(context, exponent, dtype)));
 }
 
 static GEStatus expand_bit_shift(GEContext *context) {
     int is_right;
     TRY(attr_choice(context, "direction", CHOICES("LEFT", "RIGHT"), &is_right));
-    return set_result(context,
-                      GE_APPLY(context, is_right ? "RightShift" : "LeftShift", input(context, 0), input(context, 1)));
+    return set_output_like_input(
+        context, 0, GE_APPLY(context, is_right ? "RightShift" : "LeftShift", input(context, 0), input(context, 1)));
 }
 
 static GEStatus expand_is_inf(GEContext *context) {
@@ -71,7 +71,7 @@ static GEStatus expand_variadic(GEContext *context) {
         result = GE_APPLY(context, types[variant_of(context)], result, widened(context, input(context, i)));
     }
     if (variant_of(context) == MEAN) result = with_scalar(context, "RealDiv", result, (double)count);
-    return set_result(context, result);
+    return set_output_like_input(context, 0, result);
 }
 
 static GEStatus expand_has_element(GEContext *context) {

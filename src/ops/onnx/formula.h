@@ -14,11 +14,6 @@ static inline GEStatus set_output_as(GEContext *context, size_t output, GEValue 
     return GEContextSetOutput(context, output, add_cast(context, value, dtype));
 }
 
-/* Output 0, with the dtype of input 0. */
-static inline GEStatus set_result(GEContext *context, GEValue *value) {
-    return set_output_as(context, 0, value, input(context, 0)->dtype);
-}
-
 static inline GEValue *with_scalar(GEContext *context, const char *type, GEValue *x, double scalar) {
     return GE_APPLY(context, type, x, add_scalar_like(context, x, scalar));
 }

@@ -34,7 +34,7 @@ static GEStatus expand_affine_grid(GEContext *context) {
         GEValue *weights = add_strided(context, theta, &column, strides, space - axis);
         grid = GE_APPLY(context, "Add", grid, GE_APPLY(context, "Mul", weights, coordinates));
     }
-    return set_result(context, grid);
+    return set_output_like_input(context, 0, grid);
 }
 
 /* ---- Sampling: a weighted sum of gathered pixels, each a row of channels ---- */
@@ -162,9 +162,10 @@ static GEStatus expand_grid_sample(GEContext *context) {
         channels_first[axis + 2] = axis + 1;
     }
     shape.dims[rank - 1] = dim_of(x, 1);
-    return set_result(context,
-                      add_permute(context, add_reshape(context, add_samples(context, &sampler, x, positions), &shape),
-                                  channels_first));
+    return set_output_like_input(context, 0,
+                                 add_permute(context,
+                                             add_reshape(context, add_samples(context, &sampler, x, positions), &shape),
+                                             channels_first));
 }
 
 /* ---- DeformConv: samples for each tap of each output, then a matrix product ---- */
@@ -240,7 +241,7 @@ static GEStatus expand_deform_conv(GEContext *context) {
     y = add_reshape(context, y, &shape);
     if (input(context, BIAS))
         y = GE_APPLY(context, "Add", y, add_along_axis(context, input(context, BIAS), 1, shape.rank));
-    return set_result(context, y);
+    return set_output_like_input(context, 0, y);
 }
 
 const GEOpDef onnx_sampling_ops[] = {

@@ -57,10 +57,6 @@ GEValue *add_without_axes(GEContext *context, GEValue *x, uint32_t axes) {
     return add_reshape(context, x, &shape);
 }
 
-GEStatus set_output_like_input(GEContext *context, size_t output, GEValue *value) {
-    return GEContextSetOutput(context, output, add_cast(context, value, input(context, 0)->dtype));
-}
-
 GEStatus find_channel_axis(GEContext *context, const GEShape *shape, const char *usual_format, int *out_axis) {
     REQUIRE(context, shape->rank >= 2, "x needs a batch axis and a channel axis, but has shape %s", SHAPE_TEXT(shape));
     static const char *const formats[] = {"NHWC", "NDHWC", "NCHW", "NCDHW", "NCL", "NC", "ND", NULL};

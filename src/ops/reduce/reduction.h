@@ -69,9 +69,6 @@ Normalized add_normalized(GEContext *context, GEValue *x, const NormalizeOptions
 /* 1 / sqrt(variance + epsilon) */
 GEValue *add_inverse_deviation(GEContext *context, GEValue *variance, double epsilon);
 
-/* Gives an output the dtype of input 0. */
-GEStatus set_output_like_input(GEContext *context, size_t output, GEValue *value);
-
 /* The axis of the channels in `shape`: by data_format if that is set, else by the format of input 0, which output 0
  * then keeps, else by `usual_format`, else 1. */
 GEStatus find_channel_axis(GEContext *context, const GEShape *shape, const char *usual_format, int *out_axis);
