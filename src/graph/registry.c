@@ -12,7 +12,7 @@
 /* A built-in type is parsed when it is first used, which keeps start-up short. */
 typedef struct Entry {
     const char *type;
-    const GEOpDef *builtin, *addition; /* a later family may add hooks */
+    const GEOpDef *builtin;
     const Op *op;
     UT_hash_handle hh;
 } Entry;
@@ -51,11 +51,10 @@ static GEStatus add_entry(const char *type, const GEOpDef *builtin, Entry **out_
     return HASH_STATUS(entry);
 }
 
+/* The type is there already if an earlier attempt ran out of memory. */
 static GEStatus add_builtin(const GEOpDef *def) {
     Entry *entry = find_entry(def->type);
-    if (!entry) return add_entry(def->type, def, &entry);
-    if (entry->builtin != def) entry->addition = def;
-    return GE_SUCCESS;
+    return entry ? GE_SUCCESS : add_entry(def->type, def, &entry);
 }
 
 static GEStatus add_builtins(void) {
@@ -140,7 +139,7 @@ static GEStatus merge(GEOpDef *merged, const GEOpDef *def) {
 static GEStatus parse_entry(Entry *entry) {
     if (entry->op) return GE_SUCCESS;
     GEOpDef def = *entry->builtin;
-    if (entry->addition) TRY(merge(&def, entry->addition));
+    if (!def.gradient) def.gradient = builtin_gradient(def.type);
     return make_op(&def, &entry->op);
 }
 

@@ -30,8 +30,11 @@ typedef struct Op {
 } Op;
 
 /* The built-in definitions, which the layer above provides. A family is an array that ends with {0}; a group is an
- * array of families that ends with NULL. A second definition of a type adds its hooks to the first. */
+ * array of families that ends with NULL. */
 extern const GEOpDef *const *const builtin_op_groups[];
+
+/* The gradient hook, or NULL, of a built-in type whose definition has none. */
+GEHook builtin_gradient(const char *type);
 
 /* An unknown type is an error that lists the near names. */
 const Op *registry_find(const char *type);

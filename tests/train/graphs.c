@@ -194,14 +194,15 @@ static void errors(void **state) {
     CHECK_CASES({"Gradient", {X(1), X(1), X(1)}, no_such_input, 1, .error = "Gradient"});
 }
 
-/* A rule for a misspelt type would make a type with no ports. */
-static void every_rule_has_its_operator(void **state) {
-    const char *types[1024];
-    size_t count = GEGetOpsTypeList(types, COUNT_OF(types));
-    assert_in_range(count, 1, COUNT_OF(types));
-    for (size_t i = 0; i < count; i++)
-        if (!GEGetOpInfo(types[i])->def->inputs && !GEGetOpInfo(types[i])->def->outputs)
-            fail_msg("%s has no ports", types[i]);
+/* rules.c checks the other rules. */
+static void steps_and_decisions_pass_no_gradient(void **state) {
+    static const char *const types[] = {
+        "Equal",     "NotEqual",  "Less",       "LessEqual", "Greater",     "GreaterEqual", "IsNan",
+        "IsInf",     "IsFinite",  "LogicalAnd", "LogicalOr", "LogicalXor",  "LogicalNot",   "Round",
+        "Rint",      "Ceil",      "Trunc",      "FloorDiv",  "TruncateDiv", "NonZero",      "OnnxNonZero",
+        "ReduceAll", "ReduceAny", "ArgMaxV2",   "ArgMin",    "OnnxArgMax",  "OnnxArgMin"};
+    for (size_t i = 0; i < COUNT_OF(types); i++)
+        if (GEGetOpInfo(types[i])->def->gradient != GEGradientNone) fail_msg("%s has another rule", types[i]);
 }
 
 int main(void) {
@@ -213,7 +214,7 @@ int main(void) {
         cmocka_unit_test(half_types_keep_their_dtype),
         cmocka_unit_test(users_hooks),
         cmocka_unit_test(errors),
-        cmocka_unit_test(every_rule_has_its_operator),
+        cmocka_unit_test(steps_and_decisions_pass_no_gradient),
     };
     return cmocka_run_group_tests(tests, start_engine, stop_engine);
 }

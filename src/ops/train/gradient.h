@@ -8,8 +8,14 @@
 /* A Gradient node keeps the attributes of its forward node under these private names. */
 #define FORWARD_ATTR_PREFIX "_forward."
 
-/* A row that adds a gradient hook to a type of another family. */
-#define RULE(type, hook) GE_OP_DEF(type, .gradient = (hook))
+/* The gradient hook of some types of other families, which have spaces between. A table ends with {0}. */
+typedef struct {
+    const char *types;
+    GEHook hook;
+} GradientRule;
+
+extern const GradientRule elementwise_gradient_rules[], movement_gradient_rules[], reduce_gradient_rules[],
+    layer_gradient_rules[];
 
 /* The gradient of output 0, in the dtype that the engine computes it in. */
 GEValue *add_incoming(GEContext *context);

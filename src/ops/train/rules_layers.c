@@ -211,22 +211,15 @@ static GEStatus bilinear_gradient(GEContext *context) {
     return GEContextSetInputGradient(context, 0, dx);
 }
 
-const GEOpDef layer_gradient_rules[] = {
-    RULE("MatMul", matmul_gradient),
-    RULE("MatMulV2", matmul_gradient),
-    RULE("BatchMatMul", matmul_gradient),
-    RULE("BatchMatMulV2", matmul_gradient),
-    RULE("OnnxMatMul", matmul_gradient),
-    RULE("OnnxGemm", gemm_gradient),
-    RULE("Conv2D", conv_gradient),
-    RULE("DepthwiseConv2D", depthwise_gradient),
-    RULE("Conv2DTranspose", conv_transpose_gradient),
-    RULE("MaxPool", max_pool_gradient),
-    RULE("MaxPoolV3", max_pool_gradient),
-    RULE("AvgPool", avg_pool_gradient),
-    RULE("AvgPoolV2", avg_pool_gradient),
-    RULE("Einsum", einsum_gradient),
-    RULE("OnnxEinsum", einsum_gradient),
-    RULE("ResizeBilinearV2", bilinear_gradient),
+const GradientRule layer_gradient_rules[] = {
+    {"MatMul MatMulV2 BatchMatMul BatchMatMulV2 OnnxMatMul", matmul_gradient},
+    {"OnnxGemm", gemm_gradient},
+    {"Conv2D", conv_gradient},
+    {"DepthwiseConv2D", depthwise_gradient},
+    {"Conv2DTranspose", conv_transpose_gradient},
+    {"MaxPool MaxPoolV3", max_pool_gradient},
+    {"AvgPool AvgPoolV2", avg_pool_gradient},
+    {"Einsum OnnxEinsum", einsum_gradient},
+    {"ResizeBilinearV2", bilinear_gradient},
     {0},
 };
