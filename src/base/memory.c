@@ -9,11 +9,8 @@
 
 enum { HUGE_PAGE = 2 << 20, SMALLEST_CHUNK = 2048, LARGEST_CHUNK = 256 << 10 };
 
-/* No machine has this much, and sums of a few such sizes cannot overflow. */
-static const size_t largest_allocation = (size_t)1 << 46;
-
 static bool is_too_large(size_t count, size_t size, size_t *out_bytes) {
-    return __builtin_mul_overflow(count, size, out_bytes) || *out_bytes > largest_allocation;
+    return __builtin_mul_overflow(count, size, out_bytes) || *out_bytes > MOST_BYTES;
 }
 
 static void *out_of_memory(size_t count, size_t size) {
@@ -28,8 +25,8 @@ void *memory_allocate(size_t count, size_t size) {
 
 static void *allocate_aligned(size_t bytes, size_t alignment) {
     void *memory;
-    return bytes > largest_allocation || posix_memalign(&memory, alignment, MAX(bytes, 1)) ? out_of_memory(1, bytes)
-                                                                                           : memory;
+    if (bytes > MOST_BYTES || posix_memalign(&memory, alignment, MAX(bytes, 1))) return out_of_memory(1, bytes);
+    return memory;
 }
 
 /* Huge pages spare the TLB. */

@@ -3,6 +3,9 @@
 
 #include "base/base.h"
 
+/* No machine has this much, and sums of a few such sizes cannot overflow. */
+#define MOST_BYTES ((size_t)1 << 46)
+
 void *memory_allocate(size_t count, size_t size); /* zeroed */
 void *memory_allocate_buffer(size_t bytes);       /* dirty and cache-line aligned, for tensor data */
 void *memory_allocate_weights(size_t bytes);      /* the same, for data that is written once */

@@ -1,1 +1,2 @@
-sources += files('error.c', 'file.c', 'log.c', 'memory.c', 'options.c', 'platform.c', 'pool.c')
+sources += files('memory.c', 'pool.c')
+cold_sources += files('error.c', 'file.c', 'log.c', 'options.c', 'platform.c')

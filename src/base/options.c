@@ -33,7 +33,10 @@ static GEStatus parse_choice(const Key *key, const char *text, int64_t *out_valu
     const char *choice = key->choices;
     for (int64_t position = 0; *choice; position++) {
         size_t length = strcspn(choice, ",");
-        if (length == strlen(text) && !strncmp(choice, text, length)) return *out_value = position, GE_SUCCESS;
+        if (length == strlen(text) && !strncmp(choice, text, length)) {
+            *out_value = position;
+            return GE_SUCCESS;
+        }
         choice += length + strspn(choice + length, ", ");
     }
     return INVALID("expected one of %s", key->choices);

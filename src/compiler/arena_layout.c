@@ -7,11 +7,12 @@
 /* Forgetting the smallest holes beyond these keeps the time linear. */
 enum { MOST_HOLES = 64 };
 
+/* So that a group with thousands of inputs and outputs takes linear time too. */
+enum { MOST_INPUTS_TRIED = 32 };
+
 /* The CPU fetches ahead of a stream, and several rows ahead in a matrix. Without a gap after a thread's scratch, it
  * would keep taking the next thread's out of that one's cache. */
 enum { STREAM_GAP = 16 << 10, MATRIX_SCRATCH = 32 << 10, MATRIX_GAP = 256 << 10 };
-
-static const size_t largest_arena = (size_t)1 << 46;
 
 typedef struct {
     size_t bytes;
@@ -46,7 +47,7 @@ static size_t claim(Space *space, size_t bytes) {
         remove_hole(space, (size_t)(best - space->holes));
     else if (best)
         *best = (Hole){offset + bytes, best->bytes - bytes};
-    space->size = MIN(MAX(space->size, offset + bytes), largest_arena + 1);
+    space->size = MIN(MAX(space->size, offset + bytes), MOST_BYTES + 1);
     return offset;
 }
 
@@ -77,11 +78,16 @@ static Buffer *buffer_of(const Ir *ir, GEValue *value) {
     return value && needs_buffer(ir, value) ? value->note : NULL;
 }
 
+/* Walks the nodes of all steps, for n below NODES_PER_STEP times their count. May be NULL. */
+static Node *nth_node(const Plan *plan, size_t n) {
+    return STEP_NODES(plan->steps[n / NODES_PER_STEP])[n % NODES_PER_STEP];
+}
+
 /* Counts in `uses` the reads of each value's memory. */
 static void count_reads(const Compilation *compilation) {
     const Plan *plan = compilation->plan;
-    for (size_t n = 0; n < 3 * plan->step_count; n++) {
-        Node *node = STEP_NODES(plan->steps[n / 3])[n % 3];
+    for (size_t n = 0; n < NODES_PER_STEP * plan->step_count; n++) {
+        Node *node = nth_node(plan, n);
         for (size_t i = 0; node && i < node->input_count; i++)
             if (node->inputs[i]) storage_of(compilation->ir, node->inputs[i])->uses++;
         for (size_t i = 0; node && i < node->output_count; i++) node->outputs[i].uses = 0;
@@ -98,8 +104,7 @@ static bool may_overwrite(const Node *node, size_t output, size_t position) {
 
 /* The buffer of an input that this node reads for the last time, and that the output may overwrite. */
 static Buffer *find_dying_input(const Ir *ir, const Node *node, size_t output, size_t step) {
-    /* Bounded, so that a group with thousands of inputs and outputs takes linear time. */
-    size_t count = MIN(node->input_count, 32), bytes = value_bytes(&node->outputs[output]);
+    size_t count = MIN(node->input_count, MOST_INPUTS_TRIED), bytes = value_bytes(&node->outputs[output]);
     for (size_t i = 0; i < count; i++) {
         Buffer *buffer = buffer_of(ir, node->inputs[i]);
         if (!buffer || buffer->bytes != bytes || value_bytes(node->inputs[i]) != bytes ||
@@ -140,6 +145,8 @@ static GEStatus assign_buffers(Ir *ir, Node *node, size_t step) {
     return GE_SUCCESS;
 }
 
+#define COUNTED UINT32_MAX
+
 static void locate(Compilation *compilation, GEValue *value) {
     const Ir *ir = compilation->ir;
     GEValue *storage = storage_of(ir, value);
@@ -147,8 +154,8 @@ static void locate(Compilation *compilation, GEValue *value) {
     Location location = buffer ? buffer->location : storage->location;
     if (is_folded(ir, storage)) {
         location = (Location){BASE_ABSOLUTE, (uintptr_t)storage->tensor->data};
-        compilation->plan->constant_bytes += storage->mark == NONE ? 0 : value_bytes(storage);
-        storage->mark = NONE;
+        if (storage->mark != COUNTED) compilation->plan->constant_bytes += value_bytes(storage);
+        storage->mark = COUNTED;
     }
     if (storage != value) location.offset += value->producer->view_offset * dtype_size(value->dtype);
     if (!buffer && storage == value && needs_buffer(ir, value)) location = (Location){BASE_ARENA}; /* it is empty */
@@ -163,7 +170,7 @@ static void release_if_dead(const Ir *ir, Space *space, GEValue *value, size_t s
 }
 
 static void place_step(const Ir *ir, Space *space, Node *step, size_t number) {
-    for (size_t n = 0; n < 3; n++) {
+    for (size_t n = 0; n < NODES_PER_STEP; n++) {
         const Node *node = STEP_NODES(step)[n];
         for (size_t i = 0; node && i < node->output_count; i++) {
             Buffer *buffer = buffer_of(ir, &node->outputs[i]);
@@ -174,7 +181,7 @@ static void place_step(const Ir *ir, Space *space, Node *step, size_t number) {
     Launch *launch = step->launch;
     if (launch->workspace_bytes) launch->workspace_offset = claim(space, launch->workspace_bytes);
     give_back(space, launch->workspace_offset, launch->workspace_bytes);
-    for (size_t n = 0; n < 3; n++) {
+    for (size_t n = 0; n < NODES_PER_STEP; n++) {
         const Node *node = STEP_NODES(step)[n];
         for (size_t i = 0; node && i < node->input_count; i++) release_if_dead(ir, space, node->inputs[i], number);
         for (size_t i = 0; node && i < node->output_count; i++) release_if_dead(ir, space, &node->outputs[i], number);
@@ -186,9 +193,9 @@ GEStatus lay_out_arena(Compilation *compilation) {
     Plan *plan = compilation->plan;
     const Segment *segment = compilation->segment;
     count_reads(compilation);
-    for (size_t n = 0; n < 3 * plan->step_count; n++) {
-        Node *node = STEP_NODES(plan->steps[n / 3])[n % 3];
-        if (node) TRY(assign_buffers(ir, node, n / 3));
+    for (size_t n = 0; n < NODES_PER_STEP * plan->step_count; n++) {
+        Node *node = nth_node(plan, n);
+        if (node) TRY(assign_buffers(ir, node, n / NODES_PER_STEP));
     }
     for (size_t i = 0; i < segment->outputs.count; i++) {
         Buffer *buffer = buffer_of(ir, compilation->wanted.items[i]);
@@ -204,11 +211,11 @@ GEStatus lay_out_arena(Compilation *compilation) {
     }
     if (plan->scratch_stride) plan->scratch_stride += plan->scratch_stride < MATRIX_SCRATCH ? STREAM_GAP : MATRIX_GAP;
     plan->scratch_bytes = MAX(plan->scratch_bytes, plan->scratch_stride * ir->platform.core_count);
-    if (space.size > largest_arena) return FAIL(GE_MEMALLOC_FAILED, "out of memory: the graph's tensors are too large");
+    if (space.size > MOST_BYTES) return FAIL(GE_MEMALLOC_FAILED, "out of memory: the graph's tensors are too large");
     plan->arena_bytes = space.size;
 
-    for (size_t n = 0; n < 3 * plan->step_count; n++) {
-        Node *node = STEP_NODES(plan->steps[n / 3])[n % 3];
+    for (size_t n = 0; n < NODES_PER_STEP * plan->step_count; n++) {
+        Node *node = nth_node(plan, n);
         for (size_t i = 0; node && i < node->output_count; i++) locate(compilation, &node->outputs[i]);
         for (size_t i = 0; node && i < node->input_count; i++)
             if (node->inputs[i]) locate(compilation, node->inputs[i]);

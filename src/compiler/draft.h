@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/program.h"
+#include "ir/node.h"
 
 typedef struct {
     uint32_t producer;   /* a node number */
@@ -31,10 +32,6 @@ typedef struct {
 
 static inline bool is_control(const Op *op) { return op->role >= ROLE_IF && op->role <= ROLE_WHILE; }
 static inline bool is_source(const Op *op) { return op->role >= ROLE_DATA && op->role <= ROLE_VARIABLE; }
-
-static inline size_t port_start(const ProgramNode *node, size_t port) {
-    return node->port_starts ? node->port_starts[port] : port;
-}
 
 /* Finds the operators that run, and an order for them in which writes of variables come as late as they can. */
 GEStatus order_operators(Draft *draft);

@@ -1,3 +1,4 @@
+/* A write in place destroys a variable's old version. A later step that needs it reads a copy instead. */
 #include "compiler/passes.h"
 #include "ir/launch.h"
 #include "kernels/elementwise/opcode.h"
@@ -14,7 +15,7 @@ static bool reads_safely(const Node *writer, size_t output, size_t position) {
         return writer->inputs[position] == writer->outputs[output].overwrites &&
                writer->launch->may_overwrite(writer, output, position);
     for (size_t port = 0; port < writer->op->info.input_count; port++)
-        if (node_port_start(writer, port) == position && writer->op->info.inputs[port].is_written) return true;
+        if (PORT_START(writer, port) == position && writer->op->info.inputs[port].is_written) return true;
     return false;
 }
 
@@ -51,7 +52,8 @@ GEStatus protect_old_versions(Compilation *compilation) {
             if (!(version->note = arena_copy(&ir->scratch, &(Overwrite){step, i}, 1, sizeof(Overwrite))))
                 return GE_MEMALLOC_FAILED;
         }
-        for (size_t i = 0; i < 3; i++) TRY(redirect_late_reads(ir, STEP_NODES(node)[i], step, &copy_count));
+        for (size_t i = 0; i < NODES_PER_STEP; i++)
+            TRY(redirect_late_reads(ir, STEP_NODES(node)[i], step, &copy_count));
     }
 
     Node **steps = ARENA_NEW(&ir->arena, Node *, plan->step_count + copy_count);

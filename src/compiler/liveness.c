@@ -1,3 +1,4 @@
+/* Which nodes the outputs and effects need. */
 #include "compiler/passes.h"
 
 static void count_read(GEValue **slot) {

@@ -1,6 +1,7 @@
+/* Adds a segment's nodes to the typed graph, and decides where each version of a variable lives. */
 #include "base/error.h"
-#include "compiler/draft.h"
 #include "compiler/passes.h"
+#include "ir/constant.h"
 
 typedef struct {
     GEValue *value; /* NULL if an expansion gave none */
@@ -35,9 +36,8 @@ static GEStatus lower_input(Lowering *lowering, size_t number, const GETensor *t
     planned->desc = tensor ? tensor->desc : GE_DESC(GE_DT_UNDEFINED);
     GEValue *value = ir_new_input(lowering->ir, &planned->desc, number);
     Lowered *lowered = &lowering->values[input->value];
-    *lowered = (Lowered){value, planned->desc.format,
-                         NULL,  input->source.kind == FROM_VARIABLE ? input->source.index : NONE,
-                         NONE,  value};
+    uint32_t variable = input->source.kind == FROM_VARIABLE ? input->source.index : NONE;
+    *lowered = (Lowered){value, planned->desc.format, .variable = variable, .write = NONE, .storage = value};
     if (!input->is_keyed || !tensor || !value) return lowering->ir->status;
     if (!tensor->data && tensor->size)
         return FAIL(GE_UNSUPPORTED, "the graph's shapes depend on the value of an input, so only a run can compile it");
@@ -64,11 +64,11 @@ static GEStatus connect_inputs(Lowering *lowering, const ProgramNode *source, No
         memcpy(node->formats, source->formats, (node->input_count + node->output_count) * sizeof *node->formats);
     }
     for (size_t port = 0; port < op->info.input_count; port++) {
-        for (size_t i = port_start(source, port); i < port_start(source, port + 1); i++) {
+        for (size_t i = PORT_START(source, port); i < PORT_START(source, port + 1); i++) {
             if (source->inputs[i] == NONE) continue;
             const Lowered *lowered = &lowering->values[source->inputs[i]];
-            bool is_written = op->info.inputs[port].is_written,
-                 is_replaced = is_written && op->def.flags & GE_OP_OVERWRITES;
+            bool is_written = op->info.inputs[port].is_written;
+            bool is_replaced = is_written && op->def.flags & GE_OP_OVERWRITES;
             if (!is_replaced) TRY(node_blame(node, check_readable(lowering, lowered)));
             node->inputs[i] = is_written ? lowered->storage : lowered->value;
             if (is_replaced || lowered->format == GE_FORMAT_ND) continue;
@@ -84,7 +84,10 @@ static GEStatus record_write(Lowering *lowering, const Node *node, size_t positi
     GEValue *value = next->storage = next->value;
     next->variable = old->variable;
     next->write = old->write;
-    if (value == old->storage) return *next = *old, GE_SUCCESS;
+    if (value == old->storage) {
+        *next = *old;
+        return GE_SUCCESS;
+    }
 
     if (!(node->op->def.flags & GE_OP_OVERWRITES))
         next->format = GEContextGetInputFormat(&(GEContext){.node = (Node *)node}, position);
@@ -102,35 +105,6 @@ static GEStatus record_write(Lowering *lowering, const Node *node, size_t positi
     return GE_SUCCESS;
 }
 
-const Op dump_tap = {GE_OP_DEF("_Dump", .flags = GE_OP_EFFECT)};
-const Op finite_tap = {GE_OP_DEF("_CheckFinite", .flags = GE_OP_EFFECT)};
-
-static GEStatus add_tap(Ir *ir, const Op *op, Node *node, GEValue *const *results, DumpMode mode, uint32_t phase) {
-    Node *tap = ir_new_node(ir, op, node, node->input_count + node->output_count, 0);
-    for (size_t i = 0; tap && i < tap->input_count; i++) {
-        bool is_input = i < node->input_count;
-        GEValue *value = is_input ? node->inputs[i] : results[i - node->input_count];
-        if (!value || value->dtype == GE_DT_UNDEFINED || mode == (is_input ? DUMP_OUTPUTS : DUMP_INPUTS)) continue;
-        /* A variable's new value is shown before it is stored. */
-        bool is_stored = !is_input && value->producer && value->producer->is_root &&
-                         value->producer->op->role == ROLE_ELEMENT && value->producer->origin == node;
-        tap->inputs[i] = is_stored ? value->producer->inputs[0] : value;
-    }
-    if (tap) tap->is_root = true;
-    if (tap && ir_insert(ir, tap)) tap->phase = phase;
-    return ir->status;
-}
-
-/* `added` is the first node of the expansion. A tap can fail, so it goes ahead of all writes if it can. */
-static GEStatus add_taps(Ir *ir, Node *node, GEValue *const *results, Node *added) {
-    uint32_t phase = ir->hoists_failures && !node->is_root ? 0 : ir->phase;
-    for (; added; added = added->next)
-        if (!added->is_root) added->phase = MIN(added->phase, phase);
-    if (options_dump(ir->options, node->name))
-        TRY(add_tap(ir, &dump_tap, node, results, (DumpMode)ir->options->dump_mode, phase));
-    return ir->options->checks_finite ? add_tap(ir, &finite_tap, node, results, DUMP_ALL, phase) : GE_SUCCESS;
-}
-
 /* An expansion leaves the node's own outputs blank. */
 static void describe_output(GEValue *output, const GEValue *result) {
     output->shape = result->shape;
@@ -141,11 +115,10 @@ static void describe_output(GEValue *output, const GEValue *result) {
 
 static GEStatus lower_node(Lowering *lowering, const ProgramNode *source, Node **out_node) {
     Ir *ir = lowering->ir;
-    Node **added = ir->end,
-         *node = *out_node = ir_new_node(ir, source->op, NULL, source->input_count, source->output_count);
-    GEValue *few[4], **results = source->output_count <= COUNT_OF(few)
-                                     ? few
-                                     : ARENA_NEW(&ir->scratch, GEValue *, source->output_count);
+    Node **added = ir->end;
+    Node *node = *out_node = ir_new_node(ir, source->op, NULL, source->input_count, source->output_count);
+    GEValue *few[4], **results = few;
+    if (source->output_count > COUNT_OF(few)) results = ARENA_NEW(&ir->scratch, GEValue *, source->output_count);
     if (!node || !results) return GE_MEMALLOC_FAILED;
     node->name = source->name;
     node->port_starts = source->port_starts;
@@ -153,10 +126,10 @@ static GEStatus lower_node(Lowering *lowering, const ProgramNode *source, Node *
     node->attr_count = source->attr_count;
     TRY(connect_inputs(lowering, source, node));
 
-    ir->phase += source->op->writes;
+    ir->phase += source->op->writes; /* a write has a phase to itself, an odd one */
     ir->hoists_failures = source->op->writes && !source->follows_write;
     TRY(ir_add_node(ir, node, results));
-    if (UNLIKELY(ir->options->dumps || ir->options->checks_finite)) TRY(add_taps(ir, node, results, *added));
+    if (UNLIKELY(ir->options->dumps || ir->options->checks_finite)) TRY(add_observer_taps(ir, node, results, *added));
     ir->hoists_failures = false;
     ir->phase += source->op->writes;
 
@@ -169,7 +142,7 @@ static GEStatus lower_node(Lowering *lowering, const ProgramNode *source, Node *
     }
     for (size_t port = 0; source->op->writes && port < source->op->info.input_count; port++) {
         if (!source->op->info.inputs[port].is_written) continue;
-        size_t position = port_start(source, port);
+        size_t position = PORT_START(source, port);
         Lowered *next = &outputs[op_written_output(source->op, port, node_declared_outputs(node))];
         TRY(node_blame(node,
                        record_write(lowering, node, position, &lowering->values[source->inputs[position]], next)));

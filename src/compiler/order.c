@@ -10,10 +10,13 @@ typedef enum {
     RANK_EARLY_WRITE /* an older writer of its variable has not run yet */
 } Rank;
 
+/* An operator that has a mark passes it on to all that it needs. */
+typedef enum { RUNS, IS_NEEDED_EARLY, MARK_COUNT } Mark;
+
 typedef struct {
     uint32_t first_reader, reader_count, waiting;
     uint32_t previous_writer, next_writer; /* of its first variable, in order of creation */
-    bool runs, is_needed_early, is_done;
+    bool marks[MARK_COUNT], is_done;
 } Vertex;
 
 typedef struct {
@@ -26,40 +29,40 @@ typedef struct {
 
 /* The operator behind edge number `edge` (data, then control), which may be NULL. Returns false past the last. */
 static bool edge_source(const GEOperator *op, size_t edge, GEOperator **out_source) {
-    for (size_t port = 0; port < op->op->info.input_count; edge -= op->inputs[port++].count)
-        if (edge < op->inputs[port].count) return *out_source = op->inputs[port].items[edge].source.op, true;
-    return edge < op->controls.count && (*out_source = op->controls.items[edge]);
+    size_t port = 0, port_count = op->op->info.input_count;
+    while (port < port_count && edge >= op->inputs[port].count) edge -= op->inputs[port++].count;
+    if (port == port_count && edge >= op->controls.count) return false;
+    *out_source = port < port_count ? op->inputs[port].items[edge].source.op : op->controls.items[edge];
+    return true;
 }
 
-static void visit(Sorter *sorter, const GEOperator *op, size_t flag_offset) {
-    bool *flag = op ? (bool *)((char *)&sorter->vertices[op->index] + flag_offset) : NULL;
-    if (!flag || *flag) return;
-    *flag = true;
+static void visit(Sorter *sorter, const GEOperator *op, Mark mark) {
+    if (!op || sorter->vertices[op->index].marks[mark]) return;
+    sorter->vertices[op->index].marks[mark] = true;
     sorter->stack[sorter->stack_count++] = (uint32_t)op->index;
 }
 
-/* Sets a flag on all that the visited operators need. */
-static void visit_ancestors(Sorter *sorter, size_t flag_offset) {
+/* Marks all that the visited operators need. */
+static void visit_ancestors(Sorter *sorter, Mark mark) {
     GEOperator *const *ops = sorter->draft->graph->ops.items, *source;
     while (sorter->stack_count) {
         uint32_t index = sorter->stack[--sorter->stack_count], previous = sorter->vertices[index].previous_writer;
-        for (size_t edge = 0; edge_source(ops[index], edge, &source); edge++) visit(sorter, source, flag_offset);
-        if (previous != NONE) visit(sorter, ops[previous], flag_offset);
+        for (size_t edge = 0; edge_source(ops[index], edge, &source); edge++) visit(sorter, source, mark);
+        if (previous != NONE) visit(sorter, ops[previous], mark);
     }
 }
 
 static void mark_running(Sorter *sorter) {
     const GEGraph *graph = sorter->draft->graph;
-    size_t runs = offsetof(Vertex, runs);
-    for (size_t i = 0; i < graph->outputs.count; i++) visit(sorter, graph->outputs.items[i].source.op, runs);
-    for (size_t i = 0; i < graph->targets.count; i++) visit(sorter, graph->targets.items[i], runs);
+    for (size_t i = 0; i < graph->outputs.count; i++) visit(sorter, graph->outputs.items[i].source.op, RUNS);
+    for (size_t i = 0; i < graph->targets.count; i++) visit(sorter, graph->targets.items[i], RUNS);
     for (size_t i = 0; i < graph->ops.count; i++) {
         const GEOperator *op = graph->ops.items[i];
         const Op *type = registry_latest(op->op);
         bool has_effect = type->writes || type->role == ROLE_SAVE || type->def.flags & GE_OP_EFFECT;
-        if (op->is_referenced && (has_effect || type->role == ROLE_VARIABLE)) visit(sorter, op, runs);
+        if (op->is_referenced && (has_effect || type->role == ROLE_VARIABLE)) visit(sorter, op, RUNS);
     }
-    visit_ancestors(sorter, runs);
+    visit_ancestors(sorter, RUNS);
 }
 
 /* The operator that feeds the first written input. */
@@ -74,7 +77,7 @@ static GEStatus link_writers(Sorter *sorter) {
     uint32_t *last_writers = NULL; /* by variable, plus one */
     for (uint32_t i = 0; i < graph->ops.count; i++) {
         const GEOperator *op = graph->ops.items[i];
-        const GEOperator *variable = sorter->vertices[i].runs && op->op->writes ? written_source(op) : NULL;
+        const GEOperator *variable = sorter->vertices[i].marks[RUNS] && op->op->writes ? written_source(op) : NULL;
         if (!variable) continue;
         if (!last_writers && !(last_writers = ARENA_NEW(&sorter->draft->scratch, uint32_t, graph->ops.count)))
             return GE_MEMALLOC_FAILED;
@@ -85,9 +88,9 @@ static GEStatus link_writers(Sorter *sorter) {
     for (size_t i = 0; last_writers && i < graph->ops.count; i++) {
         const Op *type = registry_latest(graph->ops.items[i]->op);
         bool can_fail = type->def.kernel || is_control(type) || (type->def.expand && !type->writes);
-        if (sorter->vertices[i].runs && can_fail) visit(sorter, graph->ops.items[i], offsetof(Vertex, is_needed_early));
+        if (sorter->vertices[i].marks[RUNS] && can_fail) visit(sorter, graph->ops.items[i], IS_NEEDED_EARLY);
     }
-    visit_ancestors(sorter, offsetof(Vertex, is_needed_early));
+    visit_ancestors(sorter, IS_NEEDED_EARLY);
     return GE_SUCCESS;
 }
 
@@ -96,25 +99,30 @@ static GEStatus list_readers(Sorter *sorter) {
     Vertex *vertices = sorter->vertices;
     GEOperator *source;
     uint32_t total = 0;
-    for (size_t i = 0; i < graph->ops.count; i++)
-        for (size_t edge = 0; vertices[i].runs && edge_source(graph->ops.items[i], edge, &source); edge++)
-            if (source) vertices[source->index].first_reader++, vertices[i].waiting++;
     for (size_t i = 0; i < graph->ops.count; i++) {
-        total += vertices[i].first_reader;
-        vertices[i].first_reader = total - vertices[i].first_reader;
+        for (size_t edge = 0; vertices[i].marks[RUNS] && edge_source(graph->ops.items[i], edge, &source); edge++) {
+            if (!source) continue;
+            vertices[source->index].reader_count++;
+            vertices[i].waiting++;
+        }
+    }
+    for (size_t i = 0; i < graph->ops.count; i++) {
+        vertices[i].first_reader = total;
+        total += vertices[i].reader_count;
+        vertices[i].reader_count = 0; /* counts up again as the list fills */
     }
     if (!(sorter->readers = ARENA_NEW(&sorter->draft->scratch, uint32_t, total))) return GE_MEMALLOC_FAILED;
     for (uint32_t i = 0; i < graph->ops.count; i++)
-        for (size_t edge = 0; vertices[i].runs && edge_source(graph->ops.items[i], edge, &source); edge++)
+        for (size_t edge = 0; vertices[i].marks[RUNS] && edge_source(graph->ops.items[i], edge, &source); edge++)
             if (source)
                 sorter->readers[vertices[source->index].first_reader + vertices[source->index].reader_count++] = i;
     return GE_SUCCESS;
 }
 
 static GEStatus push_if_ready(Sorter *sorter, uint32_t index) {
-    if (index == NONE || !sorter->vertices[index].runs || sorter->vertices[index].waiting) return GE_SUCCESS;
+    if (index == NONE || !sorter->vertices[index].marks[RUNS] || sorter->vertices[index].waiting) return GE_SUCCESS;
     const Vertex *vertex = &sorter->vertices[index];
-    Rank rank = vertex->is_needed_early ? RANK_NEEDED_WRITE : RANK_LAST_WRITE;
+    Rank rank = vertex->marks[IS_NEEDED_EARLY] ? RANK_NEEDED_WRITE : RANK_LAST_WRITE;
     if (vertex->previous_writer != NONE && !sorter->vertices[vertex->previous_writer].is_done) rank = RANK_EARLY_WRITE;
     uint64_t key = (uint64_t)(sorter->draft->graph->ops.items[index]->op->writes ? rank : RANK_PLAIN) << 32 | index;
     TRY(LIST_PUSH(&sorter->draft->scratch, sorter->heap, key));
@@ -174,6 +182,7 @@ GEStatus order_operators(Draft *draft) {
         TRY(push_if_ready(&sorter, vertex->next_writer));
     }
     for (size_t i = 0; i < count; i++)
-        if (sorter.vertices[i].runs && !sorter.vertices[i].is_done) return report_cycle(&sorter, graph->ops.items[i]);
+        if (sorter.vertices[i].marks[RUNS] && !sorter.vertices[i].is_done)
+            return report_cycle(&sorter, graph->ops.items[i]);
     return GE_SUCCESS;
 }

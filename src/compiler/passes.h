@@ -19,6 +19,9 @@ typedef struct {
 /* Adds the segment's nodes to the typed graph. */
 GEStatus lower_segment(Compilation *compilation, GETensor *const *inputs);
 
+/* Adds the taps that the options ask for after a user's node. `added` is the first node of its expansion. */
+GEStatus add_observer_taps(Ir *ir, Node *node, GEValue *const *results, Node *added);
+
 /* Counts each value's readers, and lists the live nodes. The typed graph must be in an order that can run. */
 GEStatus find_live_nodes(Compilation *compilation);
 
@@ -57,4 +60,5 @@ static inline Node *running_producer(const Ir *ir, GEValue *value) {
 }
 
 /* A step's nodes in the order in which they touch an element; the first and last may be NULL. */
-#define STEP_NODES(step) ((Node *[3]){(step)->head, (step), (step)->tail})
+enum { NODES_PER_STEP = 3 };
+#define STEP_NODES(step) ((Node *[NODES_PER_STEP]){(step)->head, (step), (step)->tail})

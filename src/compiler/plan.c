@@ -1,3 +1,4 @@
+/* Runs the passes. */
 #include "base/error.h"
 #include "compiler/passes.h"
 #include "kernels/elementwise/opcode.h"

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "compiler/program.h"
-#include "ir/constant.h"
+#include "ir/constant_cache.h"
 
 typedef struct {
     GETensorDesc desc; /* an unwritten variable's dtype is GE_DT_UNDEFINED */

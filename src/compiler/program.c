@@ -2,7 +2,6 @@
 #include "base/error.h"
 #include "compiler/draft.h"
 #include "graph/attr.h"
-#include "ir/ir.h"
 #include "ops/aipp/aipp.h"
 #include "ops/train/collective.h"
 
@@ -15,6 +14,9 @@ size_t stacked_output_count(const ProgramNode *node) {
     const GEAttr *attr = attr_find(node->attrs, node->attr_count, "_stacked_outputs");
     return attr && attr->type == GE_ATTR_INT ? MIN((size_t)attr->integer, node->output_count) : 0;
 }
+
+/* The first input of an If or a Case only chooses the subgraph. */
+static size_t passed_input_count(const ProgramNode *node) { return node->input_count - (node->op->role != ROLE_WHILE); }
 
 static GEStatus copy_attrs(ProgramStore *store, ProgramNode *node, const GEAttr *attrs, size_t count) {
     if (!count) return GE_SUCCESS;
@@ -35,12 +37,10 @@ static GEStatus copy_attrs(ProgramStore *store, ProgramNode *node, const GEAttr 
 }
 
 static GEStatus declare_format(Draft *draft, ProgramNode *node, size_t position, GEFormat format) {
-    size_t count = node->input_count + node->output_count;
     if (format == GE_FORMAT_ND) return GE_SUCCESS;
-    if (!node->formats) {
-        if (!(node->formats = ARENA_NEW(&draft->program->store->arena, GEFormat, count))) return GE_MEMALLOC_FAILED;
-        for (size_t i = 0; i < count; i++) node->formats[i] = i < node->input_count ? GE_FORMAT_ND : FORMAT_UNSET;
-    }
+    if (!node->formats)
+        node->formats = new_formats(&draft->program->store->arena, node->input_count, node->output_count);
+    if (!node->formats) return GE_MEMALLOC_FAILED;
     node->formats[position] = format;
     if (position >= node->input_count)
         draft->values.items[node->first_output + position - node->input_count].format = format;
@@ -109,8 +109,8 @@ static GEStatus copy_output_formats(Draft *draft, const GEOperator *op, ProgramN
 }
 
 static GEStatus check_subgraph(const ProgramNode *node, const Program *subgraph, size_t number) {
-    size_t passed = node->input_count - (node->op->role != ROLE_WHILE), stacked = stacked_output_count(node);
-    size_t results = node->op->role == ROLE_WHILE && number == 0 ? 1 : node->output_count;
+    size_t passed = passed_input_count(node), stacked = stacked_output_count(node);
+    size_t results = node->op->role == ROLE_WHILE && number == WHILE_CONDITION ? 1 : node->output_count;
     if (node->op->role == ROLE_WHILE && node->output_count != passed + stacked)
         return INVALID("expected as many outputs as its %zu inputs, got %zu", passed, node->output_count - stacked);
     if (subgraph->input_count > passed)
@@ -163,9 +163,7 @@ static GEStatus add_node(Draft *draft, const GEOperator *op, bool is_nested) {
     if (!is_source(type)) TRY(copy_inputs(draft, op, node));
     TRY(copy_output_formats(draft, op, node));
     TRY(copy_attrs(draft->program->store, node, op->attrs.items, op->attrs.count));
-    for (const GEAttrInfo *attr = type->info.attrs; attr < type->info.attrs + type->info.attr_count; attr++)
-        if (attr->is_required && !attr_find(node->attrs, node->attr_count, attr->value.name))
-            return INVALID("required attribute %s is not set", attr->value.name);
+    TRY(attr_check_required(&type->info, node->attrs, node->attr_count));
     for (size_t i = 0; i < op->controls.count; i++)
         draft->nodes[draft->node_of[op->controls.items[i]->index]].is_kept = true;
     draft->program->store->has_collectives |= op_is_collective(type);
@@ -230,7 +228,7 @@ static GEStatus add_nodes(Draft *draft, const Options *options, const ProgramNod
     Program *program = draft->program;
     uint32_t *numbers = ARENA_NEW(&draft->scratch, uint32_t, draft->graph->ops.count);
     AippInput *aipp = NULL;
-    size_t passed = parent ? parent->input_count - (parent->op->role != ROLE_WHILE) : 0;
+    size_t passed = parent ? passed_input_count(parent) : 0;
     TRY(numbers ? copy_input_ports(draft, passed, numbers) : GE_MEMALLOC_FAILED);
     TRY(plan_preprocessing(draft, options, &aipp));
 
@@ -305,7 +303,7 @@ static GEStatus create(const GEGraph *graph, const Options *options, ProgramStor
     if (!status) status = add_nodes(&draft, options, parent);
     if (!status) status = add_outputs(&draft);
     if (!status) status = resolve_versions(&draft);
-    if (!status && parent && parent->op->role == ROLE_WHILE && subgraph_number == 1)
+    if (!status && parent && parent->op->role == ROLE_WHILE && subgraph_number == WHILE_BODY)
         drop_untouched_loop_values(&draft, parent->input_count);
     if (!status) status = cut_into_segments(&draft);
     arena_free(&draft.scratch);

@@ -27,6 +27,8 @@ typedef struct {
     uint32_t subgraph_count;
 } ProgramNode;
 
+enum { WHILE_CONDITION, WHILE_BODY }; /* among a While's subgraphs */
+
 /* Where a run finds a tensor. */
 typedef struct {
     enum { FROM_INPUT, FROM_SLOT, FROM_VARIABLE } kind;

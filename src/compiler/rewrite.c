@@ -32,7 +32,7 @@ static GEStatus settle(Rewriter *rewriter, const GEValue *value) {
         for (size_t i = 0; i < node->input_count; i++) {
             GEValue *input = node->inputs[i] = resolved(node->inputs[i]);
             if (!input) continue;
-            input->uses += node->is_live ? 1 : UINT32_MAX;
+            input->uses = node->is_live ? input->uses + 1 : input->uses - 1;
             if (input->producer) TRY(LIST_PUSH(&rewriter->ir->scratch, rewriter->stack, input->producer));
         }
     }

@@ -1,3 +1,4 @@
+/* From nodes to steps: their order, their heads and tails, and their tiling. */
 #include "compiler/passes.h"
 #include "ir/launch.h"
 #include "ops/elementwise/engine.h"
@@ -135,7 +136,7 @@ static GEStatus prepare_node(Ir *ir, Node *node) {
 static GEStatus prepare_step(Ir *ir, Node *step) {
     Node **nodes = STEP_NODES(step);
     size_t fused_scratch = 0;
-    for (size_t i = 0; i < 3; i++) {
+    for (size_t i = 0; i < NODES_PER_STEP; i++) {
         if (nodes[i]) TRY(prepare_node(ir, nodes[i]));
         if (nodes[i] && nodes[i] != step) fused_scratch = MAX(fused_scratch, nodes[i]->launch->scratch_bytes);
     }

@@ -3,7 +3,6 @@
 #include "base/error.h"
 #include "compiler/draft.h"
 #include "graph/attr.h"
-#include "ir/ir.h"
 
 typedef struct {
     uint32_t stage;
@@ -57,7 +56,7 @@ static void place_node(Cutter *cutter, size_t number) {
     /* Nothing that can fail, compiling included, may come after a write. Effects keep their order too. */
     Placement placement = {op->writes || op->def.flags & GE_OP_EFFECT ? cutter->last_stage : 0, is_pure, is_pure};
     for (size_t port = 0; node->input_count && port < op->info.input_count; port++) {
-        for (size_t i = port_start(node, port); i < port_start(node, port + 1); i++) {
+        for (size_t i = PORT_START(node, port); i < PORT_START(node, port + 1); i++) {
             if (node->inputs[i] == NONE) continue;
             placement.stage =
                 MAX(placement.stage, stage_after(cutter, node->inputs[i], op->info.inputs[port].is_value));
@@ -150,7 +149,10 @@ static uint32_t define_local(Cutter *cutter, uint32_t stage, uint32_t value) {
 static GEStatus localise(Cutter *cutter, uint32_t stage, uint32_t *number) {
     uint32_t value = *number;
     if (value == NONE) return GE_SUCCESS;
-    if (cutter->routes[value].local_stage == stage + 1) return *number = cutter->routes[value].local, GE_SUCCESS;
+    if (cutter->routes[value].local_stage == stage + 1) {
+        *number = cutter->routes[value].local;
+        return GE_SUCCESS;
+    }
     Segment *segment = &cutter->draft->program->segments[stage];
     const ProgramNode *producer = producer_of(cutter, value);
     *number = define_local(cutter, stage, value);
@@ -212,7 +214,7 @@ static GEStatus mark_keyed_inputs(Cutter *cutter, Segment *segment) {
         for (size_t i = 0; i < node->output_count; i++) needs_all |= is_needed[node->first_output + i];
         needs_all &= !(node->op->def.flags & GE_OP_SHAPE_ONLY);
         for (size_t port = 0; port < node->op->info.input_count; port++)
-            for (size_t i = port_start(node, port); i < port_start(node, port + 1); i++)
+            for (size_t i = PORT_START(node, port); i < PORT_START(node, port + 1); i++)
                 if (node->inputs[i] != NONE)
                     is_needed[node->inputs[i]] |= needs_all || node->op->info.inputs[port].is_value;
     }

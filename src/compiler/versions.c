@@ -25,15 +25,17 @@ typedef struct {
 static bool predecessor(const Draft *draft, size_t number, size_t edge, uint32_t *out_node) {
     const ProgramNode *node = &draft->nodes[number];
     const GEOperator *op = draft->drafts[number].source;
-    if (edge < node->input_count)
-        return *out_node = node->inputs[edge] == NONE ? NONE : draft->values.items[node->inputs[edge]].producer, true;
-    edge -= node->input_count;
-    return op && edge < op->controls.count && (*out_node = draft->node_of[op->controls.items[edge]->index], true);
+    if (edge >= node->input_count + (op ? op->controls.count : 0)) return false;
+    if (edge >= node->input_count)
+        *out_node = draft->node_of[op->controls.items[edge - node->input_count]->index];
+    else
+        *out_node = node->inputs[edge] == NONE ? NONE : draft->values.items[node->inputs[edge]].producer;
+    return true;
 }
 
 static bool is_written(const ProgramNode *node, size_t position) {
     for (size_t port = 0; node->op->writes && port < node->op->info.input_count; port++)
-        if (node->op->info.inputs[port].is_written && port_start(node, port) == position) return true;
+        if (node->op->info.inputs[port].is_written && PORT_START(node, port) == position) return true;
     return false;
 }
 
@@ -100,7 +102,7 @@ static GEStatus record_write(Resolver *resolver, uint32_t number, size_t port) {
     Draft *draft = resolver->draft;
     ProgramNode *node = &draft->nodes[number];
     DraftValue *values = draft->values.items;
-    uint32_t *target = &node->inputs[port_start(node, port)], variable = values[*target].variable;
+    uint32_t *target = &node->inputs[PORT_START(node, port)], variable = values[*target].variable;
     const char *port_name = node->op->info.inputs[port].name;
     if (variable == NONE)
         return INVALID("it writes input %s, which must come from a Variable, not from %s %s", port_name,

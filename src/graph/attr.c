@@ -67,17 +67,29 @@ GEStatus attr_conform(const GEOpInfo *info, GEAttr *attr) {
     return GE_SUCCESS;
 }
 
-GEStatus attr_copy_contents(GEAttr *attr, Arena *arena) {
-    const void *copy = attr;
-    if (attr->name[0] == '_' && !(attr->name = arena_copy_string(arena, attr->name))) return GE_MEMALLOC_FAILED;
-    if (attr->type == GE_ATTR_STRING) copy = attr->string = arena_copy_string(arena, attr->string);
-    if (attr_element_size(attr->type))
-        copy = attr->integers = arena_copy(arena, attr->integers, attr->count, attr_element_size(attr->type));
-    if (attr->type == GE_ATTR_LIST_STRING) {
-        const char **strings = ARENA_NEW(arena, const char *, attr->count);
-        copy = strings;
-        for (size_t i = 0; copy && i < attr->count; i++) copy = strings[i] = arena_copy_string(arena, attr->strings[i]);
-        attr->strings = strings;
+GEStatus attr_check_required(const GEOpInfo *info, const GEAttr *attrs, size_t count) {
+    for (size_t i = 0; i < info->attr_count; i++) {
+        const char *name = info->attrs[i].value.name;
+        if (info->attrs[i].is_required && !attr_find(attrs, count, name))
+            return INVALID("required attribute %s is not set", name);
     }
-    return copy ? GE_SUCCESS : GE_MEMALLOC_FAILED;
+    return GE_SUCCESS;
+}
+
+static const char *const *copy_strings(Arena *arena, const char *const *strings, size_t count) {
+    const char **copies = ARENA_NEW(arena, const char *, count);
+    for (size_t i = 0; copies && i < count; i++)
+        if (!(copies[i] = arena_copy_string(arena, strings[i]))) return NULL;
+    return copies;
+}
+
+static GEStatus allocated(const void *memory) { return memory ? GE_SUCCESS : GE_MEMALLOC_FAILED; }
+
+GEStatus attr_copy_contents(GEAttr *attr, Arena *arena) {
+    size_t size = attr_element_size(attr->type);
+    if (attr->name[0] == '_') TRY(allocated(attr->name = arena_copy_string(arena, attr->name)));
+    if (attr->type == GE_ATTR_STRING) return allocated(attr->string = arena_copy_string(arena, attr->string));
+    if (attr->type == GE_ATTR_LIST_STRING)
+        return allocated(attr->strings = copy_strings(arena, attr->strings, attr->count));
+    return size ? allocated(attr->integers = arena_copy(arena, attr->integers, attr->count, size)) : GE_SUCCESS;
 }

@@ -33,9 +33,10 @@ static GEStatus find_port(const GEOperator *op, Side side, const char *name, Por
     const GEOpInfo *info = &op->op->info;
     const GEPortInfo *ports = side == INPUTS ? info->inputs : side == OUTPUTS ? info->outputs : info->subgraphs;
     size_t count = side == INPUTS ? info->input_count : side == OUTPUTS ? info->output_count : info->subgraph_count;
-    for (size_t port = 0; port < count; port++)
-        if (!strcmp(ports[port].name, name))
-            return *out_found = (PortName){port, 0, ports[port].kind == GE_PORT_DYNAMIC}, GE_SUCCESS;
+    for (size_t port = 0; port < count; port++) {
+        *out_found = (PortName){port, 0, ports[port].kind == GE_PORT_DYNAMIC};
+        if (!strcmp(ports[port].name, name)) return GE_SUCCESS;
+    }
 
     NearNames near = {name};
     for (size_t port = 0; port < count; port++) {
@@ -90,8 +91,11 @@ size_t endpoint_position(Endpoint endpoint) {
 
 GEStatus operator_get_endpoint(GEOperator *op, size_t position, Endpoint *out_endpoint) {
     size_t member = position;
-    for (uint32_t port = 0; port < op->op->info.output_count; member -= op->outputs[port++].count)
-        if (member < op->outputs[port].count) return *out_endpoint = (Endpoint){op, port, (uint32_t)member}, GE_SUCCESS;
+    for (uint32_t port = 0; port < op->op->info.output_count; member -= op->outputs[port++].count) {
+        if (member >= op->outputs[port].count) continue;
+        *out_endpoint = (Endpoint){op, port, (uint32_t)member};
+        return GE_SUCCESS;
+    }
     return INVALID("%s has %zu outputs, so there is no output %zu", op->name, GEOperatorGetOutputsSize(op), position);
 }
 

@@ -82,7 +82,10 @@ DescString desc_to_string(const GETensorDesc *desc) {
 
 GEStatus shape_get_elements(const GEShape *shape, size_t *out_elements) {
     int64_t elements = GEShapeGetShapeSize(shape);
-    if (elements >= 0) return *out_elements = (size_t)elements, GE_SUCCESS;
+    if (elements >= 0) {
+        *out_elements = (size_t)elements;
+        return GE_SUCCESS;
+    }
     if (shape->rank < 0 || shape->rank > GE_MAX_RANK)
         return INVALID("expected a rank from 0 to %d, got %d", GE_MAX_RANK, shape->rank);
     for (int axis = 0; axis < shape->rank; axis++)

@@ -19,8 +19,8 @@ static GETensor *new_tensor(const GETensorDesc *desc, size_t size, size_t extra_
     return tensor;
 }
 
-static GEStatus replace_buffer(GETensor *tensor, size_t bytes) {
-    void *data = memory_allocate_buffer(bytes);
+/* `data` is a new buffer of `bytes`, or NULL if there was no memory for one. */
+static GEStatus replace_buffer(GETensor *tensor, void *data, size_t bytes) {
     if (!data) return GE_MEMALLOC_FAILED;
     if (tensor->release) tensor->release(tensor->data, tensor->user);
     tensor->data = data;
@@ -29,17 +29,20 @@ static GEStatus replace_buffer(GETensor *tensor, size_t bytes) {
     return GE_SUCCESS;
 }
 
-GETensor *tensor_allocate(const GETensorDesc *desc) {
+static GETensor *allocate_with(void *(*allocate)(size_t bytes), const GETensorDesc *desc) {
     size_t size;
     if (desc_get_bytes(desc, &size)) return NULL;
     bool is_inline = size <= LARGEST_INLINE_DATA;
     GETensor *tensor = new_tensor(desc, size, is_inline ? size + CACHE_LINE : 0);
     if (!tensor) return NULL;
     if (is_inline) tensor->data = (char *)(tensor + 1) + -(uintptr_t)(tensor + 1) % CACHE_LINE;
-    if (is_inline || replace_buffer(tensor, size) == GE_SUCCESS) return tensor;
+    if (is_inline || replace_buffer(tensor, allocate(size), size) == GE_SUCCESS) return tensor;
     memory_free(tensor);
     return NULL;
 }
+
+GETensor *tensor_allocate(const GETensorDesc *desc) { return allocate_with(memory_allocate_buffer, desc); }
+GETensor *tensor_allocate_weights(const GETensorDesc *desc) { return allocate_with(memory_allocate_weights, desc); }
 
 GETensor *GETensorCreate(const GETensorDesc *desc, const void *data, size_t bytes) {
     size_t size;
@@ -129,7 +132,7 @@ GEStatus tensor_prepare_slot(GETensor **slot, const GETensorDesc *desc, size_t b
     GETensor *tensor = *slot;
     if (!tensor) return (*slot = tensor_allocate(desc)) ? GE_SUCCESS : GE_MEMALLOC_FAILED;
     if (tensor->is_wrapped) TRY(check_buffer(desc, bytes, tensor->data, tensor->capacity));
-    if (bytes > tensor->capacity) TRY(replace_buffer(tensor, bytes));
+    if (bytes > tensor->capacity) TRY(replace_buffer(tensor, memory_allocate_buffer(bytes), bytes));
     GEPlacement placement = tensor->desc.placement;
     tensor->desc = *desc;
     tensor->desc.placement = placement;

@@ -39,7 +39,8 @@ GEShapeString position_text(const GEShape *shape, size_t index);
 
 size_t tensor_elements(const GETensor *tensor);
 
-GETensor *tensor_allocate(const GETensorDesc *desc); /* with dirty data */
+GETensor *tensor_allocate(const GETensorDesc *desc);         /* with dirty data */
+GETensor *tensor_allocate_weights(const GETensorDesc *desc); /* the same, for data that is written once */
 
 /* A tensor whose bytes stay in `file` until tensor_load needs them. Only an attribute may hold one. */
 GETensor *tensor_in_file(const GETensorDesc *desc, SharedFile *file, size_t offset);

@@ -2,31 +2,15 @@
 
 #include "base/error.h"
 #include "base/pool.h"
+#include "ir/constant_cache.h"
 #include "ir/fingerprint.h"
 #include "ir/launch.h"
 #include "ir/node.h"
 
 /* Small constants, shapes above all, live in the plan's arena and are not worth sharing. */
-enum { LARGEST_SMALL_CONSTANT = 128, LOAD_BLOCK_BYTES = 256 << 10 };
+enum { LARGEST_SMALL_CONSTANT = 128 };
 
-typedef struct CachedConstant {
-    Fingerprint fingerprint;
-    GETensor *tensor; /* NULL for a weight that is still in its file */
-    uint64_t compile; /* that made the entry */
-    UT_hash_handle hh;
-} CachedConstant;
-
-void constant_cache_sweep(ConstantCache *cache) {
-    /* Newest first, since a view holds on to the older constant that it shows. */
-    CachedConstant *entry = cache->entries ? ELMT_FROM_HH(cache->entries->hh.tbl, cache->entries->hh.tbl->tail) : NULL;
-    for (CachedConstant *previous; entry && cache->entries; entry = previous) {
-        previous = entry->hh.prev;
-        if (cache->is_open && (!entry->tensor || entry->tensor->references > 1)) continue;
-        HASH_DELETE(hh, cache->entries, entry);
-        GETensorDestroy(entry->tensor);
-        memory_free(entry);
-    }
-}
+enum { LOAD_BLOCK_BYTES = 256 << 10, SMALLEST_PASSING_WEIGHT = 64 << 10 };
 
 static bool is_small(const GEValue *value) { return value_bytes(value) <= LARGEST_SMALL_CONSTANT; }
 static GETensorDesc desc_of(const GEValue *value) { return (GETensorDesc){*value->shape, GE_FORMAT_ND, value->dtype}; }
@@ -34,26 +18,19 @@ static GETensorDesc desc_of(const GEValue *value) { return (GETensorDesc){*value
 /* Takes the reference, whatever happens. */
 static GEStatus hold(Ir *ir, GEValue *value, GETensor *tensor) {
     if (!tensor) return GE_MEMALLOC_FAILED;
-    if (!value->is_held && LIST_PUSH(&ir->arena, ir->holders, value))
-        return GETensorDestroy(tensor), GE_MEMALLOC_FAILED;
+    if (!value->is_held && LIST_PUSH(&ir->arena, ir->holders, value)) {
+        GETensorDestroy(tensor);
+        return GE_MEMALLOC_FAILED;
+    }
     value->is_held = true;
     value->tensor = tensor;
     return GE_SUCCESS;
 }
 
-static void free_weights(void *data, void *user) { memory_free(data); }
-
-static GETensor *allocate_weights(const GETensorDesc *desc, size_t bytes) {
-    void *data = memory_allocate_weights(bytes);
-    GETensor *tensor = data ? GETensorWrap(desc, data, bytes, free_weights, NULL) : NULL;
-    if (!tensor) memory_free(data);
-    return tensor;
-}
-
 static GEStatus give_memory(Ir *ir, GEValue *value) {
     GETensorDesc desc = desc_of(value);
     size_t bytes = value_bytes(value);
-    if (!is_small(value)) return hold(ir, value, allocate_weights(&desc, bytes));
+    if (!is_small(value)) return hold(ir, value, tensor_allocate_weights(&desc));
     GETensor *tensor = arena_allocate(&ir->arena, 1, sizeof *tensor + bytes);
     if (!tensor) return GE_MEMALLOC_FAILED;
     *tensor = (GETensor){desc, tensor + 1, bytes, bytes, .references = 1};
@@ -61,10 +38,8 @@ static GEStatus give_memory(Ir *ir, GEValue *value) {
     return GE_SUCCESS;
 }
 
-static CachedConstant *find_entry(const Ir *ir, const GEValue *value) {
-    CachedConstant *entry = NULL;
-    if (!is_small(value)) HASH_FIND(hh, ir->constants->entries, &value->fingerprint, sizeof(Fingerprint), entry);
-    return entry;
+static const CachedConstant *find_entry(const Ir *ir, const GEValue *value) {
+    return is_small(value) ? NULL : constant_cache_find(ir->constants, value->fingerprint);
 }
 
 static bool take_from_cache(Ir *ir, GEValue *value) {
@@ -72,18 +47,8 @@ static bool take_from_cache(Ir *ir, GEValue *value) {
     return entry && entry->tensor && ir_record(ir, hold(ir, value, tensor_retain(entry->tensor))) == GE_SUCCESS;
 }
 
-/* With a NULL tensor it only records that this compilation has met the value. */
 static GEStatus put_in_cache(Ir *ir, const GEValue *value, const GETensor *tensor) {
-    if (is_small(value)) return GE_SUCCESS;
-    CachedConstant *entry = find_entry(ir, value);
-    if (!entry) {
-        if (!(entry = NEW(CachedConstant, 1))) return GE_MEMALLOC_FAILED;
-        *entry = (CachedConstant){value->fingerprint, NULL, ir->constants->compile_count};
-        HASH_ADD(hh, ir->constants->entries, fingerprint, sizeof(Fingerprint), entry);
-        if (HASH_STATUS(entry)) return memory_free(entry), GE_MEMALLOC_FAILED;
-    }
-    if (tensor && !entry->tensor) entry->tensor = tensor_retain(tensor);
-    return GE_SUCCESS;
+    return is_small(value) ? GE_SUCCESS : constant_cache_put(ir->constants, value->fingerprint, tensor);
 }
 
 static GEStatus new_literal(Ir *ir, const GETensorDesc *desc, Fingerprint fingerprint, GEValue **out_value) {
@@ -149,7 +114,7 @@ static GEStatus borrow_memory(Ir *ir, GEValue *value, GETensor *source, size_t o
 /* Weights that only pass through share one buffer: it stays in cache, and leaves no holes in the heap. */
 static GEStatus load_literal(Ir *ir, GEValue *value, bool is_passing) {
     if (is_passing && !ir->load_buffer)
-        ir->load_buffer = allocate_weights(&GE_DESC(GE_DT_UINT8, (int64_t)ir->largest_literal), ir->largest_literal);
+        ir->load_buffer = tensor_allocate_weights(&GE_DESC(GE_DT_UINT8, (int64_t)ir->largest_literal));
     if (is_passing && !ir->load_buffer) return GE_MEMALLOC_FAILED;
     bool borrows = is_passing && ir->load_buffer->references == 1 && ir->load_buffer->size >= value_bytes(value);
     TRY(borrows ? borrow_memory(ir, value, ir->load_buffer, 0) : give_memory(ir, value));
@@ -255,9 +220,9 @@ static GEStatus compute(Ir *ir, GEValue *value, const GEValue *wanted) {
         return note_partial_reads(ir, value);
     }
     const CachedConstant *entry = find_entry(ir, value);
-    value->is_pinned |=
-        value == view_source(wanted, &(size_t){0}) || (entry && entry->compile != ir->constants->compile_count);
-    TRY(load_literal(ir, value, !value->is_pinned && value_bytes(value) >= LOAD_BLOCK_BYTES / 4));
+    bool was_met_before = entry && entry->compile != ir->constants->compile_count;
+    value->is_pinned |= was_met_before || value == view_source(wanted, &(size_t){0});
+    TRY(load_literal(ir, value, !value->is_pinned && value_bytes(value) >= SMALLEST_PASSING_WEIGHT));
     return value->is_pinned ? put_in_cache(ir, value, value->tensor) : GE_SUCCESS;
 }
 

@@ -16,7 +16,7 @@ const GEPlatformInfo *GEContextGetPlatformInfo(const GEContext *context) { retur
 GEInstanceInfo GEContextGetIrInputInstanceInfo(const GEContext *context, size_t port) {
     const Node *node = context->node;
     if (port >= node->op->info.input_count) return (GEInstanceInfo){node->input_count, 0};
-    size_t start = node_port_start(node, port), count = node_port_start(node, port + 1) - start;
+    size_t start = PORT_START(node, port), count = PORT_START(node, port + 1) - start;
     return (GEInstanceInfo){start, count && node->inputs[start] ? count : 0};
 }
 
@@ -71,13 +71,16 @@ GEFormat GEContextGetOutputFormat(const GEContext *context, size_t output) {
     return node_output_format(context->node, output, GEContextGetOutputShape(context, output));
 }
 
+GEFormat *new_formats(Arena *arena, size_t input_count, size_t output_count) {
+    GEFormat *formats = ARENA_NEW(arena, GEFormat, input_count + output_count);
+    for (size_t i = 0; formats && i < input_count + output_count; i++)
+        formats[i] = i < input_count ? GE_FORMAT_ND : FORMAT_UNSET;
+    return formats;
+}
+
 GEStatus node_add_formats(Ir *ir, Node *node) {
-    if (node->formats) return GE_SUCCESS;
-    node->formats = ARENA_NEW(&ir->arena, GEFormat, node->input_count + node->output_count);
-    if (!node->formats) return ir_record(ir, GE_MEMALLOC_FAILED);
-    for (size_t i = 0; i < node->input_count + node->output_count; i++)
-        node->formats[i] = i < node->input_count ? GE_FORMAT_ND : FORMAT_UNSET;
-    return GE_SUCCESS;
+    if (!node->formats) node->formats = new_formats(&ir->arena, node->input_count, node->output_count);
+    return node->formats ? GE_SUCCESS : ir_record(ir, GE_MEMALLOC_FAILED);
 }
 
 GEStatus GEContextSetOutputFormat(GEContext *context, size_t output, GEFormat format) {

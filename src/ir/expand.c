@@ -62,7 +62,7 @@ GEStatus GEContextWriteInput(GEContext *context, size_t input, GEValue *value) {
     size_t port = 0;
     TRY(ir->status);
     while (port < node->op->info.input_count &&
-           !(node->op->info.inputs[port].is_written && node_port_start(node, port) == input))
+           !(node->op->info.inputs[port].is_written && PORT_START(node, port) == input))
         port++;
     if (!context->results || port == node->op->info.input_count)
         return ir_record(ir, GEContextFail(context, "input %zu is not one that its expand hook may write", input));
@@ -199,7 +199,7 @@ static GEStatus keep_for_kernel(GEContext *context) {
     node->is_root = op->writes || op->def.flags & GE_OP_EFFECT || !node->output_count;
     for (size_t port = 0; op->writes && port < op->info.input_count; port++) {
         if (!op->info.inputs[port].is_written) continue;
-        GEValue *old = node->inputs[node_port_start(node, port)];
+        GEValue *old = node->inputs[PORT_START(node, port)];
         GEValue *next = &node->outputs[op_written_output(op, port, node_declared_outputs(node))];
         if (old->dtype == GE_DT_UNDEFINED || (next->shape && !GEShapeEqual(next->shape, old->shape)))
             return GEContextFail(context, "a kernel cannot change the shape of variable %s",
@@ -227,7 +227,7 @@ static GEStatus lower(GEContext *context) {
     for (size_t port = 0; node->op->writes && port < node->op->info.input_count; port++) {
         if (!node->op->info.inputs[port].is_written) continue;
         GEValue **result = &context->results[op_written_output(node->op, port, node_declared_outputs(node))];
-        if (!*result || !(*result)->overwrites) *result = node->inputs[node_port_start(node, port)];
+        if (!*result || !(*result)->overwrites) *result = node->inputs[PORT_START(node, port)];
     }
     return GE_SUCCESS;
 }

@@ -20,7 +20,7 @@ GEStatus require_dtype(const GEContext *context, size_t position, uint64_t dtype
 
 const char *node_input_name(const Node *node, size_t position) {
     size_t port = 0;
-    while (port + 1 < node->op->info.input_count && node_port_start(node, port + 1) <= position) port++;
+    while (port + 1 < node->op->info.input_count && PORT_START(node, port + 1) <= position) port++;
     return port < node->op->info.input_count ? node->op->info.inputs[port].name : "";
 }
 
@@ -30,7 +30,7 @@ static GEStatus check_inputs(const GEContext *context, size_t *out_leading) {
     *out_leading = node->input_count;
     for (size_t port = 0; port < node->op->info.input_count; port++) {
         const GEPortInfo *info = &node->op->info.inputs[port];
-        for (size_t i = node_port_start(node, port); i < node_port_start(node, port + 1); i++) {
+        for (size_t i = PORT_START(node, port); i < PORT_START(node, port + 1); i++) {
             const GEValue *value = node->inputs[i];
             if (!value && info->kind == GE_PORT_OPTIONAL) continue;
             if (!value) return GEContextFail(context, "input %s is missing", info->name);
@@ -48,21 +48,11 @@ static GEStatus check_inputs(const GEContext *context, size_t *out_leading) {
     return GE_SUCCESS;
 }
 
-static GEStatus check_attrs(const GEContext *context) {
-    const Node *node = context->node;
-    for (size_t i = 0; i < node->op->info.attr_count; i++) {
-        const GEAttrInfo *attr = &node->op->info.attrs[i];
-        if (attr->is_required && !attr_find(node->attrs, node->attr_count, attr->value.name))
-            return GEContextFail(context, "required attribute %s is not set", attr->value.name);
-    }
-    return GE_SUCCESS;
-}
-
 /* An output that is a written input starts out like that input. */
 static void copy_written_descs(Node *node, GEShape *shapes) {
     for (size_t port = 0; port < node->op->info.input_count; port++) {
         if (!node->op->info.inputs[port].is_written) continue;
-        const GEValue *variable = node->inputs[node_port_start(node, port)];
+        const GEValue *variable = node->inputs[PORT_START(node, port)];
         size_t output = op_written_output(node->op, port, node_declared_outputs(node));
         node->outputs[output].dtype = variable->dtype;
         shapes[output] = *variable->shape;
@@ -94,7 +84,7 @@ GEStatus node_infer(GEContext *context) {
     const GEOpDef *def = &node->op->def;
     size_t leading;
     TRY(check_inputs(context, &leading));
-    TRY(check_attrs(context));
+    TRY(node_blame(node, attr_check_required(&node->op->info, node->attrs, node->attr_count)));
     if (def->dtypes) TRY(require_dtype(context, leading, def->dtypes));
     for (size_t i = 0; def->infer_shape && i < node->output_count; i++)
         node->outputs[i].dtype = GEContextGetInputDataType(context, leading);

@@ -4,9 +4,6 @@
 #include "base/pool.h"
 #include "ir/node.h"
 
-/* Larger than any real need, and small enough to add and multiply freely. */
-static const size_t largest_request = (size_t)1 << 46;
-
 /* Hooks that run before Tiling see an empty launch. */
 static const Launch *launch_of(const GEContext *context) {
     static const Launch none;
@@ -65,7 +62,7 @@ GEStatus node_tile(Ir *ir, Node *node) {
     if (node->launch) return GE_SUCCESS;
     TRY(call_tiling_hooks(ir, node, &(Launch){.blocks = {1}, .stage_count = 1}));
     Launch *launch = node->launch;
-    if (launch->workspace_bytes > largest_request || launch->scratch_bytes > largest_request)
+    if (launch->workspace_bytes > MOST_BYTES || launch->scratch_bytes > MOST_BYTES)
         return node_blame(node, FAIL(GE_MEMALLOC_FAILED, "out of memory: its workspace is too large"));
     launch->workspace_bytes = round_up(launch->workspace_bytes, CACHE_LINE);
     launch->scratch_bytes = launch->fused_scratch_offset = round_up(launch->scratch_bytes, CACHE_LINE);

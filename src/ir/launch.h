@@ -38,6 +38,5 @@ static inline GEContext launch_context(Ir *ir, Node *node, const Memory *memory)
 GEStatus node_run_block(void *argument, size_t block, size_t thread);
 
 static inline char *value_address(const GEValue *value, char *const *bases) {
-    return (char *)((uintptr_t)bases[value->location.base] +
-                    value->location.offset); // NOLINT(performance-no-int-to-ptr)
+    return (char *)((uintptr_t)bases[value->location.base] + value->location.offset);
 }

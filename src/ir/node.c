@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/platform.h"
-#include "ir/constant.h"
+#include "ir/constant_cache.h"
 #include "ir/fingerprint.h"
 #include "kernels/elementwise/opcode.h"
 
@@ -56,7 +56,10 @@ GEStatus ir_remember(Ir *ir, Fingerprint fingerprint, void *thing) {
 Node *ir_new_node(Ir *ir, const Op *op, Node *origin, size_t input_count, size_t output_count) {
     Node *node =
         arena_allocate(&ir->arena, 1, sizeof *node + output_count * sizeof(GEValue) + input_count * sizeof(void *));
-    if (!node) return ir_record(ir, GE_MEMALLOC_FAILED), NULL;
+    if (!node) {
+        ir_record(ir, GE_MEMALLOC_FAILED);
+        return NULL;
+    }
     node->op = op;
     node->origin = origin ? origin : node;
     node->name = origin ? origin->name : "";

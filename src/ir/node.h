@@ -35,9 +35,9 @@ void ir_forget(Ir *ir);
 bool node_may_fail(const Node *node);
 
 static inline size_t node_declared_outputs(const Node *node) { return node->output_count - node->op->hidden_outputs; }
-static inline size_t node_port_start(const Node *node, size_t port) {
-    return node->port_starts ? node->port_starts[port] : port;
-}
+
+/* The first position of an input port, in a Node or a ProgramNode. After the last port comes the count. */
+#define PORT_START(node, port) ((node)->port_starts ? (size_t)(node)->port_starts[port] : (size_t)(port))
 
 /* Puts the node's type and name in front of the message. */
 GEStatus node_blame(const Node *node, GEStatus status);
@@ -60,7 +60,10 @@ GEStatus require_dtype(const GEContext *context, size_t position, uint64_t dtype
 /* Widens `shape` so that `other` broadcasts to it too. */
 GEStatus broadcast_with(const GEContext *context, GEShape *shape, const GEShape *other);
 
-/* Gives the node its own list of formats, if it has none: ND inputs and unset outputs. */
+/* A list of ND inputs and unset outputs, or NULL. */
+GEFormat *new_formats(Arena *arena, size_t input_count, size_t output_count);
+
+/* Gives the node such a list, if it has none. */
 GEStatus node_add_formats(Ir *ir, Node *node);
 
 /* The format as set, else that of the first input with this shape, else ND. */

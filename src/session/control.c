@@ -61,12 +61,12 @@ static GEStatus leave_stack_empty(GETensor **stack, GETensorDesc declared) {
 
 static GEStatus run_loop(const Call *call, const Control *control, GETensor **values, GETensor **outputs) {
     const ProgramNode *node = control->node;
-    const Program *body = node->subgraphs[1];
+    const Program *body = node->subgraphs[WHILE_BODY];
     const SegmentOutput *results = body->segments[body->segment_count - 1].outputs.items;
     GETensor **spares = outputs + node->output_count, **condition = spares + node->output_count;
     size_t iteration = 0;
     for (;; iteration++) {
-        TRY(call_subgraph(call, node->subgraphs[0], values, condition));
+        TRY(call_subgraph(call, node->subgraphs[WHILE_CONDITION], values, condition));
         if (!is_true(*condition)) break;
         TRY(call_subgraph(call, body, values, spares));
         for (size_t i = 0; i < node->input_count; i++) {
@@ -87,8 +87,8 @@ static GEStatus run_loop(const Call *call, const Control *control, GETensor **va
 
 GEStatus run_control(const Call *call, const Control *control) {
     const ProgramNode *node = control->node;
-    GETensor **arguments = call->frame->arguments + control->first_argument,
-             **outputs = call->frame->slots + control->first_slot;
+    GETensor **arguments = call->frame->arguments + control->first_argument;
+    GETensor **outputs = call->frame->slots + control->first_slot;
     for (size_t i = 0; i < node->input_count; i++) arguments[i] = find_tensor(call, control->inputs[i]);
     GEStatus status = node->op->role == ROLE_WHILE ? run_loop(call, control, arguments, outputs)
                                                    : run_branch(call, node, arguments, outputs);

@@ -17,7 +17,6 @@ GEStatus loaded_graph_create(const GEGraph *source, const Options *inherited, co
     LoadedGraph *graph = NEW(LoadedGraph, 1);
     if (!graph) return GE_MEMALLOC_FAILED;
     graph->options = *inherited;
-    graph->constants.is_open = true;
     pthread_mutex_init(&graph->compile_lock, NULL);
     GEStatus status = load(graph, source, options);
     if (status) loaded_graph_destroy(graph);
@@ -48,8 +47,7 @@ void loaded_graph_destroy(LoadedGraph *graph) {
     }
     for (size_t i = 0; graph->cached_plans && i < graph->store.segment_count; i++)
         release_plans(graph->cached_plans[i]);
-    graph->constants.is_open = false;
-    constant_cache_sweep(&graph->constants);
+    constant_cache_free(&graph->constants);
     program_store_free(&graph->store);
     pthread_mutex_destroy(&graph->compile_lock);
     memory_free(graph);
@@ -71,27 +69,38 @@ Frame *frame_create(const LoadedGraph *graph) {
     return NULL;
 }
 
+static GEStatus compile(LoadedGraph *graph, const Program *program, const Segment *segment, GETensor *const *inputs,
+                        Plan **out_plan) {
+    GEStatus status = plan_compile(program, segment, inputs, &graph->options, &graph->constants, out_plan);
+    if (graph->observer) status = observe_plan(graph, segment, *out_plan, status);
+    if (status) {
+        plan_release(*out_plan);
+        constant_cache_sweep(&graph->constants);
+        return status;
+    }
+    LOG(GE_LOG_DEBUG, "graph %u: compiled %zu steps over %zu bytes", graph->id, (*out_plan)->step_count,
+        (*out_plan)->arena_bytes);
+    return GE_SUCCESS;
+}
+
+/* Puts the plan for the inputs at the front of the segment's list. */
 static GEStatus find_or_compile(LoadedGraph *graph, const Program *program, const Segment *segment,
                                 GETensor *const *inputs) {
-    Plan **first = &graph->cached_plans[segment->number], **link = first, **last = NULL, *plan;
+    Plan **first = &graph->cached_plans[segment->number], **link = first, **oldest = NULL;
     int64_t count = 0;
-    for (; *link && !plan_fits(*link, segment, inputs); link = &(*link)->next, count++) last = link;
-    bool has_dropped = false;
-    GEStatus status = GE_SUCCESS;
-    if ((plan = *link)) {
+    for (; *link && !plan_fits(*link, segment, inputs); link = &(*link)->next, count++) oldest = link;
+    Plan *plan = *link;
+    if (plan) {
         *link = plan->next;
     } else {
+        TRY(compile(graph, program, segment, inputs, &plan));
         /* The oldest plan goes only now, so that the new one has shared its packed weights. */
-        status = plan_compile(program, segment, inputs, &graph->options, &graph->constants, &plan);
-        if (graph->observer && (status = observe_plan(graph, segment, plan, status))) plan_release(plan);
-        has_dropped = status || count >= graph->options.plan_cache_size;
-        if (!status)
-            LOG(GE_LOG_DEBUG, "graph %u: compiled %zu steps over %zu bytes", graph->id, plan->step_count,
-                plan->arena_bytes);
-        if (!status && has_dropped && last) plan_release(*last), *last = NULL;
+        if (oldest && count >= graph->options.plan_cache_size) {
+            plan_release(*oldest);
+            *oldest = NULL;
+            constant_cache_sweep(&graph->constants);
+        }
     }
-    if (has_dropped) constant_cache_sweep(&graph->constants);
-    if (status) return status;
     plan->next = *first;
     *first = plan;
     return GE_SUCCESS;

@@ -7,20 +7,18 @@
 
 GEStatus slot_guard_init(SlotGuard *guard, Arena *arena, size_t input_count, size_t output_count) {
     size_t count = input_count + output_count;
-    *guard = (SlotGuard){input_count,
-                         output_count,
-                         ARENA_NEW(arena, Extent, count),
-                         ARENA_NEW(arena, Extent, count),
-                         false,
-                         ARENA_NEW(arena, bool, output_count)};
+    *guard = (SlotGuard){input_count, output_count};
+    guard->extents = ARENA_NEW(arena, Extent, count);
+    guard->sorted = ARENA_NEW(arena, Extent, count);
+    guard->was_null = ARENA_NEW(arena, bool, output_count);
     return guard->extents && guard->sorted && guard->was_null ? GE_SUCCESS : GE_MEMALLOC_FAILED;
 }
 
 static void note_extent(SlotGuard *guard, size_t number, const GETensor *tensor, size_t bytes) {
     /* One of the engine's tensors may be reallocated, and an empty tensor still has a desc to overwrite. */
     if (tensor && !tensor->is_wrapped) bytes = tensor->capacity;
-    uintptr_t start = bytes && tensor ? (uintptr_t)tensor->data : (uintptr_t)tensor,
-              end = tensor ? start + MAX(bytes, 1) : 0;
+    uintptr_t start = bytes && tensor ? (uintptr_t)tensor->data : (uintptr_t)tensor;
+    uintptr_t end = tensor ? start + MAX(bytes, 1) : 0;
     Extent *extent = &guard->extents[number];
     if (extent->start == start && extent->end == end) return;
     *extent = (Extent){start, end, number};
@@ -51,8 +49,8 @@ GEStatus slot_guard_check(SlotGuard *guard) {
         bool is_output = extent->number >= guard->input_count;
         const Extent *earlier = is_output ? &furthest : &furthest_output;
         if (extent->start < earlier->end) {
-            size_t output = MAX(extent->number, earlier->number) - guard->input_count,
-                   other = MIN(extent->number, earlier->number);
+            size_t output = MAX(extent->number, earlier->number) - guard->input_count;
+            size_t other = MIN(extent->number, earlier->number);
             bool is_input = other < guard->input_count;
             return INVALID("output slot %zu overlaps %s %zu", output, is_input ? "input" : "output slot",
                            is_input ? other : other - guard->input_count);

@@ -16,7 +16,10 @@ static GEStatus find_or_add(GESession *session, const char *name, Variable **out
     if (!variable) return GE_MEMALLOC_FAILED;
     memcpy(variable->name, name, length + 1);
     HASH_ADD_KEYPTR(hh, session->variables, variable->name, length, variable);
-    if (HASH_STATUS(variable)) return memory_free(variable), GE_MEMALLOC_FAILED;
+    if (HASH_STATUS(variable)) {
+        memory_free(variable);
+        return GE_MEMALLOC_FAILED;
+    }
     *out_variable = variable;
     return GE_SUCCESS;
 }

@@ -161,7 +161,7 @@ static GEStatus lay_out_ports(GEContext *context, const GEOpInfo *info, uint32_t
 static GEStatus connect_forward(GEContext *context, Node *forward) {
     const GEOpInfo *info = &forward->op->info;
     const int64_t *sizes = attr_integers(context, "port_sizes").items;
-    size_t next[] = {[PORT_X] = 0, [PORT_VALUES] = node_port_start(context->node, PORT_VALUES)};
+    size_t next[] = {[PORT_X] = 0, [PORT_VALUES] = PORT_START(context->node, PORT_VALUES)};
     if (context->node->formats) TRY(node_add_formats(context->ir, forward));
     for (size_t port = 0; port < info->input_count; port++) {
         for (size_t i = forward->port_starts[port]; i < forward->port_starts[port] + (size_t)sizes[port]; i++) {
