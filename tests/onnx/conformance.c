@@ -59,14 +59,13 @@ static GEStatus run_case(GESession *session, const char *folder) {
 
 /* Parts of the names of the cases that need what is not supported. */
 static const char *const unsupported[] = {
-    "STRING", "strnorm",     "seq",     "_opt", "bernoulli", "training_dropout",
-    "tfidf",  "gradient_of", "adagrad", "adam", "momentum",
+    "STRING", "strnorm", "seq", "_opt", "tfidf", "gradient_of", "adagrad", "adam", "momentum",
 };
 
-/* Cases whose files do not hold the tensors that the model declares. */
-static const char *const unreadable[] = {
-    "BFLOAT16",      /* labelled as uint16 */
-    "test_optional", /* OptionalProto */
+/* Cases whose files do not hold the tensors that the model declares, or hold NumPy's random numbers. */
+static const char *const unusable[] = {
+    "bernoulli", "training_dropout", "BFLOAT16", /* labelled as uint16 */
+    "test_optional",                             /* OptionalProto */
 };
 
 static bool is_among(const char *name, const char *const *parts, size_t count) {
@@ -90,7 +89,7 @@ static void cases_pass(void **state) {
     size_t passed = 0, failed = 0;
     for (size_t i = 0; i < cases.gl_pathc; i++) {
         const char *name = strrchr(cases.gl_pathv[i], '/') + 1;
-        if (is_among(name, unreadable, COUNT_OF(unreadable))) continue;
+        if (is_among(name, unusable, COUNT_OF(unusable)) && !strstr(name, "zero_ratio")) continue;
         if (run_case(session, cases.gl_pathv[i]) == GE_SUCCESS) {
             passed++;
         } else if (!is_fair_refusal(name, *state)) {

@@ -9,6 +9,7 @@ foreach name, arguments : {
   'files': [],
   'limits': [],
   'operators': [],
+  'random': [],
   'command': [command],
   'conformance': ['/usr/share/libonnx-testdata/data'],
 }

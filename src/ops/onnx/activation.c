@@ -22,9 +22,9 @@ static GEStatus expand_selu(GEContext *context) {
 }
 
 static GEStatus expand_mish(GEContext *context) {
-    GEValue *x = widened(context, input(context, 0));
-    return set_output_like_input(
-        context, 0, GE_APPLY(context, "Mul", x, GE_APPLY(context, "Tanh", GE_APPLY(context, "Softplus", x))));
+    GEValue *x = add_widened(context, input(context, 0));
+    GEValue *gate = GE_APPLY(context, "Tanh", GE_APPLY(context, "Softplus", x));
+    return set_output_like_input(context, 0, GE_APPLY(context, "Mul", x, gate));
 }
 
 static GEStatus expand_prelu(GEContext *context) {
@@ -39,7 +39,7 @@ static GEStatus expand_prelu(GEContext *context) {
 /* The input, in a dtype that compares exactly enough with a Float attribute. */
 static GEValue *real_input(GEContext *context) {
     GEValue *x = input(context, 0);
-    return dtype_in(x->dtype, GE_DTYPES_FLOAT) ? widened(context, x) : add_cast(context, x, GE_DT_DOUBLE);
+    return dtype_in(x->dtype, GE_DTYPES_FLOAT) ? add_widened(context, x) : add_cast(context, x, GE_DT_DOUBLE);
 }
 
 static GEStatus expand_shrink(GEContext *context) {
@@ -47,9 +47,8 @@ static GEStatus expand_shrink(GEContext *context) {
     float limit = GEContextGetFloat(context, "lambd");
     GEValue *above = GE_APPLY(context, "SelectV2", with_scalar(context, "Greater", x, limit),
                               GE_APPLY(context, "Sub", x, bias), add_scalar_like(context, x, 0));
-    return set_output_like_input(context, 0,
-                                 GE_APPLY(context, "SelectV2", with_scalar(context, "Less", x, -limit),
-                                          GE_APPLY(context, "Add", x, bias), above));
+    GEValue *below = GE_APPLY(context, "Add", x, bias), *is_below = with_scalar(context, "Less", x, -limit);
+    return set_output_like_input(context, 0, GE_APPLY(context, "SelectV2", is_below, below, above));
 }
 
 static GEStatus expand_thresholded_relu(GEContext *context) {
@@ -82,17 +81,6 @@ static GEStatus expand_clip(GEContext *context) {
     return set_output_like_input(context, 0, x);
 }
 
-static GEStatus expand_dropout(GEContext *context) {
-    GEValue *x = input(context, 0);
-    double ratio = 0.5, is_training = 0;
-    TRY(read_real(context, 1, &ratio));
-    TRY(read_real(context, 2, &is_training));
-    REQUIRE(context, !is_training || ratio == 0, "training mode draws random numbers, which is not supported");
-    GEDataType mask_dtype = GEContextGetInt(context, "_opset") < 10 ? x->dtype : GE_DT_BOOL;
-    TRY(GEContextSetOutput(context, 0, x));
-    return GEContextSetOutput(context, 1, add_broadcast(context, GEContextAddScalar(context, mask_dtype, 1), x->shape));
-}
-
 #define ACTIVATION(type, hook, text, ...)                                                                              \
     GE_OP_DEF(type, .summary = text, .inputs = "x", .outputs = "y", .expand = hook, __VA_ARGS__)
 
@@ -113,8 +101,5 @@ const GEOpDef onnx_activation_ops[] = {
               .inputs = "x, slope", .outputs = "y", .dtypes = GE_DTYPES_NUMBER, .expand = expand_prelu),
     GE_OP_DEF("OnnxClip", .summary = "ONNX Clip: limits x to bounds that are both optional.", .inputs = "x, min?, max?",
               .outputs = "y", .attrs = "min: Float?, max: Float?", .dtypes = GE_DTYPES_NUMBER, .expand = expand_clip),
-    GE_OP_DEF("OnnxDropout", .summary = "ONNX Dropout: dropout for inference: x, and a mask that keeps everything.",
-              .inputs = "x, ratio?, training_mode?", .outputs = "y, mask", .attrs = "ratio: Float?, seed: Int?",
-              .value_inputs = "ratio, training_mode", .dtypes = GE_DTYPES_FLOAT, .expand = expand_dropout),
     {0},
 };

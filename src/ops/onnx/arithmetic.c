@@ -33,15 +33,18 @@ static GEStatus expand_mod(GEContext *context) {
     return set_output_like_input(context, 0, GE_APPLY(context, type, input(context, 0), input(context, 1)));
 }
 
+/* A dtype that holds both the base and the exponent well enough. */
+static GEDataType power_dtype(GEDataType base, GEDataType exponent) {
+    if (base == exponent) return base;
+    if (dtype_in(base, GE_DTYPES_FLOAT)) return compute_dtype(base);
+    return dtype_in(exponent, GE_DTYPES_FLOAT) ? GE_DT_DOUBLE : GE_DT_INT64;
+}
+
 static GEStatus expand_pow(GEContext *context) {
     GEValue *x = input(context, 0), *exponent = input(context, 1);
-    GEDataType dtype = x->dtype;
-    if (dtype != exponent->dtype) {
-        bool needs_real = dtype_in(dtype, GE_DTYPES_INTEGER) && dtype_in(exponent->dtype, GE_DTYPES_FLOAT);
-        dtype = needs_real ? GE_DT_DOUBLE : dtype_in(dtype, GE_DTYPES_INTEGER) ? GE_DT_INT64 : compute_dtype(dtype);
-    }
-    return set_output_like_input(
-        context, 0, GE_APPLY(context, "Pow", add_cast(context, x, dtype), add_cast(context, exponent, dtype)));
+    GEDataType dtype = power_dtype(x->dtype, exponent->dtype);
+    GEValue *power = GE_APPLY(context, "Pow", add_cast(context, x, dtype), add_cast(context, exponent, dtype));
+    return set_output_like_input(context, 0, power);
 }
 
 static GEStatus expand_bit_shift(GEContext *context) {
@@ -65,10 +68,10 @@ static GEStatus expand_variadic(GEContext *context) {
     static const char *const types[] = {[SUM] = "Add", [MEAN] = "Add", [MAXIMUM] = "Maximum", [MINIMUM] = "Minimum"};
     size_t count = GEContextGetComputeNodeInputNum(context);
     REQUIRE(context, count, "expected at least one input");
-    GEValue *result = widened(context, input(context, 0));
+    GEValue *result = add_widened(context, input(context, 0));
     for (size_t i = 1; i < count; i++) {
         TRY(require_same_dtype(context, i, 0));
-        result = GE_APPLY(context, types[variant_of(context)], result, widened(context, input(context, i)));
+        result = GE_APPLY(context, types[variant_of(context)], result, add_widened(context, input(context, i)));
     }
     if (variant_of(context) == MEAN) result = with_scalar(context, "RealDiv", result, (double)count);
     return set_output_like_input(context, 0, result);

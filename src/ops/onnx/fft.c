@@ -24,7 +24,8 @@ typedef struct {
     Split rows;
     size_t padded;                                       /* the length that is transformed */
     size_t length, x_length, x_parts, y_length, y_parts; /* parts: 1 for real numbers, 2 for complex ones */
-    bool is_inverse, is_hermitian;
+    bool is_inverse;
+    bool is_hermitian; /* x is half of a real signal's spectrum */
 } FftPlan;
 
 static size_t smallest_factor(size_t n) {
@@ -42,7 +43,8 @@ static void split_by(size_t radix, size_t stride, size_t length, const Root *roo
         for (size_t k = 0; k < radix; k++) {
             for (size_t q = 0; q < stride; q++) {
                 Complex sum = from[start + q];
-                for (size_t r = 1, turn = k; r < radix; r++, turn += turn + k < radix ? k : k - radix) {
+                for (size_t r = 1, turn = 0; r < radix; r++) {
+                    turn += turn + k < radix ? k : k - radix; /* r * k modulo the radix */
                     Complex term = times(from[start + q + r * gap], roots[turn * gap]);
                     sum = (Complex){sum.re + term.re, sum.im + term.im};
                 }
@@ -133,15 +135,16 @@ static GEStatus tile_fft(GEContext *context) {
     size_t padded = (size_t)input(context, ROOTS)->shape->dims[0];
     int axis = x->rank - 2;
     FftPlan plan = {
-        split_work(context, shape_product(x, 0, axis), 2 * (double)padded * log2((double)padded + 1), LANES),
-        padded,
-        (size_t)GEContextGetInt(context, "length"),
-        (size_t)x->dims[axis],
-        (size_t)x->dims[axis + 1],
-        (size_t)y->dims[axis],
-        (size_t)y->dims[axis + 1],
-        GEContextGetBool(context, "inverse"),
-        y->dims[axis + 1] == 1};
+        .rows = split_work(context, shape_product(x, 0, axis), 2 * (double)padded * log2((double)padded + 1), LANES),
+        .padded = padded,
+        .length = (size_t)GEContextGetInt(context, "length"),
+        .x_length = (size_t)x->dims[axis],
+        .x_parts = (size_t)x->dims[axis + 1],
+        .y_length = (size_t)y->dims[axis],
+        .y_parts = (size_t)y->dims[axis + 1],
+        .is_inverse = GEContextGetBool(context, "inverse"),
+        .is_hermitian = y->dims[axis + 1] == 1,
+    };
     GEContextSetBlockDim(context, split_blocks(plan.rows));
     GEContextSetScratchSize(context, 2 * padded * sizeof(Complex));
     return GEContextSetTilingData(context, &plan, sizeof plan);

@@ -38,8 +38,8 @@ static GEStatus set_loss(GEContext *context, GEValue *log_probabilities) {
     GEValue *loss = GE_APPLY(context, "Neg", add_reshape(context, picked, shape));
     GEValue *weights = add_broadcast(context, add_scalar_like(context, loss, 1), shape);
     if (input(context, WEIGHTS)) {
-        weights =
-            GE_APPLY(context, "GatherV2", widened(context, input(context, WEIGHTS)), labels, add_integer(context, 0));
+        weights = GE_APPLY(context, "GatherV2", add_widened(context, input(context, WEIGHTS)), labels,
+                           add_integer(context, 0));
         loss = GE_APPLY(context, "Mul", loss, weights);
     }
     loss = zero_where(context, ignored, loss);
@@ -52,14 +52,14 @@ static GEStatus set_loss(GEContext *context, GEValue *log_probabilities) {
 
 static GEStatus expand_negative_log_likelihood(GEContext *context) {
     TRY(check_shapes(context));
-    return set_loss(context, widened(context, input(context, SCORES)));
+    return set_loss(context, add_widened(context, input(context, SCORES)));
 }
 
 static GEStatus expand_cross_entropy(GEContext *context) {
     TRY(check_shapes(context));
     GEValue *scores = input(context, SCORES);
     GEValue *logs =
-        GEContextAddOp(context, "LogSoftmaxV2", GE_VALUES(widened(context, scores)), GE_ATTRS(GE_INTS("axes", 1)));
+        GEContextAddOp(context, "LogSoftmaxV2", GE_VALUES(add_widened(context, scores)), GE_ATTRS(GE_INTS("axes", 1)));
     TRY(set_output_as(context, 1, logs, scores->dtype));
     return set_loss(context, logs);
 }

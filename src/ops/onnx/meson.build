@@ -1,2 +1,5 @@
-sources += files('arithmetic.c', 'families.c', 'fft.c', 'roi_align.c')
-cold_sources += files('activation.c', 'loss.c', 'quantize.c', 'sampling.c', 'scan.c', 'signal.c')
+sources += files('fft.c', 'roi_align.c')
+cold_sources += files(
+  'activation.c', 'arithmetic.c', 'deform_conv.c', 'families.c', 'formula.c', 'loss.c', 'quantize.c', 'random.c',
+  'sampling.c', 'scan.c', 'signal.c',
+)

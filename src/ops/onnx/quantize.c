@@ -1,8 +1,6 @@
 /* ONNX's linear quantisation. Quantised weights fold back into floats, so these save no time or memory. */
-#include "ops/matmul/compose.h"
 #include "ops/onnx/formula.h"
 
-#define BYTE_DTYPES (GE_DTYPE(GE_DT_INT8) | GE_DTYPE(GE_DT_UINT8))
 #define QUANTIZED_DTYPES (BYTE_DTYPES | GE_DTYPE(GE_DT_INT16) | GE_DTYPE(GE_DT_UINT16))
 
 /* Shapes the scale or zero point at `position` so that it broadcasts to `shape`. An omitted one gives NULL. */
@@ -22,7 +20,8 @@ static GEStatus spread(GEContext *context, size_t position, const GEShape *shape
     REQUIRE(context, GEShapeEqual(value->shape, &wanted), "input %zu must be a scalar or %s, got %s", position,
             SHAPE_TEXT(&wanted), SHAPE_TEXT(value->shape));
     if (block) {
-        GEValue *blocks = with_scalar(context, "RealDiv", add_iota(context, shape->dims[axis]), (double)block);
+        GEValue *blocks =
+            with_scalar(context, "RealDiv", add_counting(context, GE_DT_DOUBLE, shape->dims[axis]), (double)block);
         *out_value =
             GE_APPLY(context, "GatherV2", value, add_cast(context, blocks, GE_DT_INT64), add_integer(context, axis));
     } else {
@@ -72,7 +71,7 @@ static GEStatus expand_dequantize(GEContext *context) {
     GEDataType dtype = input(context, 1)->dtype;
     TRY(override_dtype(context, "output_dtype", &dtype));
     GEValue *steps = add_centred(context, input(context, 0), zero_point);
-    return set_output_as(context, 0, GE_APPLY(context, "Mul", steps, widened(context, scale)), dtype);
+    return set_output_as(context, 0, GE_APPLY(context, "Mul", steps, add_widened(context, scale)), dtype);
 }
 
 static GEStatus expand_dynamic_quantize(GEContext *context) {
@@ -113,7 +112,7 @@ static GEStatus centre_operand(GEContext *context, size_t position, size_t zero_
 /* What each tap of the filter sees of each channel: [N, C * taps, ...]. Filters of a single 1 pick that out exactly. */
 static GEValue *add_patches(GEContext *context, GEValue *x, const GEShape *filter) {
     int64_t channels = dim_of(x, 1), taps = (int64_t)shape_product(filter, 2, filter->rank);
-    GEValue *numbers = add_iota(context, taps);
+    GEValue *numbers = add_counting(context, GE_DT_DOUBLE, taps);
     GEValue *ones =
         add_cast(context, GE_APPLY(context, "Equal", numbers, add_along_axis(context, numbers, 0, 2)), GE_DT_FLOAT);
     ones = add_broadcast(context, ones, &GE_SHAPE(channels, taps, taps));

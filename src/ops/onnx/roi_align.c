@@ -25,14 +25,14 @@ static GEStatus expand_roi_align(GEContext *context) {
     REQUIRE(context, height > 0 && width > 0, "the output's height and width must be positive");
     REQUIRE(context, samples >= 0 && samples <= MAX_SAMPLES, "sampling_ratio must be from 0 to %d", MAX_SAMPLES);
 
-    GEValue *pixels = add_permute(context, widened(context, input(context, IMAGES)), (const int64_t[]){0, 2, 3, 1});
+    GEValue *pixels = PERMUTE(context, add_widened(context, input(context, IMAGES)), 0, 2, 3, 1);
     GEValue *corners = add_affine(context, add_cast(context, input(context, BOXES), GE_DT_FLOAT),
                                   GEContextGetFloat(context, "spatial_scale"), is_half_pixel ? -0.5 : 0);
     GEValue *y = GEContextAddOp(
         context, "_RoiAlign", GE_VALUES(pixels, corners, add_cast(context, input(context, BATCH_INDICES), GE_DT_INT64)),
         GE_ATTRS(GE_INT("height", height), GE_INT("width", width), GE_INT("samples", samples),
                  GE_BOOL("is_max", is_max), GE_BOOL("has_min_size", !is_half_pixel)));
-    return set_output_like_input(context, 0, add_permute(context, y, (const int64_t[]){0, 3, 1, 2}));
+    return set_output_like_input(context, 0, PERMUTE(context, y, 0, 3, 1, 2));
 }
 
 /* Pairs are height, then width. */
@@ -53,14 +53,16 @@ static GEStatus infer_roi_align(GEContext *context) {
 static GEStatus tile_roi_align(GEContext *context) {
     const int64_t *x = input(context, IMAGES)->shape->dims;
     const GEShape *y = GEContextGetOutputShape(context, 0);
-    RoiPlan plan = {split_work(context, shape_product(y, 0, 3), 50 + (double)x[3], 1),
-                    (size_t)x[0],
-                    (size_t)x[3],
-                    {(size_t)x[1], (size_t)x[2]},
-                    {(size_t)y->dims[1], (size_t)y->dims[2]},
-                    (float)GEContextGetInt(context, "samples"),
-                    GEContextGetBool(context, "is_max"),
-                    GEContextGetBool(context, "has_min_size")};
+    RoiPlan plan = {
+        .cells = split_work(context, shape_product(y, 0, 3), 50 + (double)x[3], 1),
+        .batch = (size_t)x[0],
+        .channels = (size_t)x[3],
+        .pixels = {(size_t)x[1], (size_t)x[2]},
+        .grid = {(size_t)y->dims[1], (size_t)y->dims[2]},
+        .samples = (float)GEContextGetInt(context, "samples"),
+        .is_max = GEContextGetBool(context, "is_max"),
+        .has_min_size = GEContextGetBool(context, "has_min_size"),
+    };
     GEContextSetBlockDim(context, split_blocks(plan.cells));
     return GEContextSetTilingData(context, &plan, sizeof plan);
 }

@@ -1,18 +1,16 @@
-/* ONNX's operators that sample images between pixels, and the grid that they do it on. */
-#include "ops/conv/lowering.h"
-#include "ops/matmul/compose.h"
-#include "ops/onnx/formula.h"
+/* ONNX's GridSample, and AffineGrid, which makes its grid. */
+#include "ops/onnx/sampling.h"
 
 #include <math.h>
 
 /* The centres of `count` cells on the way from -1 to 1. */
 static GEValue *add_coordinates(GEContext *context, int64_t count, bool align_corners) {
     double cells = (double)count, step = align_corners ? 2 / MAX(cells - 1, 1) : 2 / cells;
-    return add_affine(context, add_iota(context, count), step, align_corners ? -1 : step / 2 - 1);
+    return add_affine(context, add_counting(context, GE_DT_DOUBLE, count), step, align_corners ? -1 : step / 2 - 1);
 }
 
 static GEStatus expand_affine_grid(GEContext *context) {
-    GEValue *theta = widened(context, input(context, 0));
+    GEValue *theta = add_widened(context, input(context, 0));
     Integers size;
     TRY(read_integers(context, 1, &size));
     REQUIRE(context, size.count == 4 || size.count == 5, "size must have 4 or 5 entries, got %zu", size.count);
@@ -39,15 +37,7 @@ static GEStatus expand_affine_grid(GEContext *context) {
 
 /* ---- Sampling: a weighted sum of gathered pixels, each a row of channels ---- */
 
-enum { MAX_AXES = 3, MAX_TAPS = 4 };
-typedef enum { NEAREST, LINEAR, CUBIC } Interpolation;
-typedef enum { OUTSIDE_ZERO, OUTSIDE_BORDER, OUTSIDE_REFLECTION } Outside;
-
-typedef struct {
-    Interpolation interpolation;
-    Outside outside;
-    bool align_corners;
-} Sampler;
+enum { MAX_TAPS = 4 };
 
 /* One pixel for each point. Members that are NULL stand for a weight of 1 and for "always". */
 typedef struct {
@@ -89,8 +79,7 @@ static Tap axis_tap(GEContext *context, const Sampler *sampler, GEValue *positio
     return tap;
 }
 
-/* Samples x, [N, C, ...], at one position in pixels, [N, points, 1], for each axis. The result is [N, points, C]. */
-static GEValue *add_samples(GEContext *context, const Sampler *sampler, GEValue *x, GEValue *const *positions) {
+GEValue *add_samples(GEContext *context, const Sampler *sampler, GEValue *x, GEValue *const *positions) {
     if (context->ir->status) return NULL;
     int axes = x->shape->rank - 2, taps_per_axis = 1 << sampler->interpolation;
     int64_t batch = dim_of(x, 0), channels = dim_of(x, 1), channels_last[MAX_AXES + 2] = {0};
@@ -126,7 +115,7 @@ static GEValue *add_samples(GEContext *context, const Sampler *sampler, GEValue 
     return sum;
 }
 
-static GEStatus check_images(GEContext *context, const GEShape *shape) {
+GEStatus check_sampled_images(GEContext *context, const GEShape *shape) {
     REQUIRE(context, shape->rank > 2 && shape->rank <= MAX_AXES + 2,
             "the input must have 1 to %d spatial axes, but is %s", MAX_AXES, SHAPE_TEXT(shape));
     return GE_SUCCESS;
@@ -139,9 +128,9 @@ static GEValue *to_pixels(GEContext *context, const Sampler *sampler, GEValue *c
 }
 
 static GEStatus expand_grid_sample(GEContext *context) {
-    GEValue *x = widened(context, input(context, 0)), *grid = widened(context, input(context, 1));
+    GEValue *x = add_widened(context, input(context, 0)), *grid = add_widened(context, input(context, 1));
     TRY_ADDED(context);
-    TRY(check_images(context, x->shape));
+    TRY(check_sampled_images(context, x->shape));
     TRY(require_dtype(context, 1, GE_DTYPES_FLOAT));
     int rank = x->shape->rank, axes = rank - 2, mode, outside;
     REQUIRE(context, grid->shape->rank == rank && dim_of(grid, 0) == dim_of(x, 0) && dim_of(grid, -1) == axes,
@@ -149,8 +138,8 @@ static GEStatus expand_grid_sample(GEContext *context) {
             (long long)dim_of(x, 0), axes, SHAPE_TEXT(grid->shape));
     TRY(attr_choice(context, "mode", CHOICES("nearest", "linear", "cubic", "bilinear", "bicubic"), &mode));
     TRY(attr_choice(context, "padding_mode", CHOICES("zeros", "border", "reflection"), &outside));
-    Sampler sampler = {(Interpolation)(mode > CUBIC ? mode - CUBIC : mode), (Outside)outside,
-                       GEContextGetInt(context, "align_corners")};
+    if (mode > CUBIC) mode -= CUBIC; /* the names before opset 20 */
+    Sampler sampler = {(Interpolation)mode, (Outside)outside, GEContextGetInt(context, "align_corners")};
 
     GEValue *points = RESHAPE(context, grid, dim_of(x, 0), (int64_t)shape_product(grid->shape, 1, rank - 1), axes),
             *positions[MAX_AXES] = {0};
@@ -162,86 +151,8 @@ static GEStatus expand_grid_sample(GEContext *context) {
         channels_first[axis + 2] = axis + 1;
     }
     shape.dims[rank - 1] = dim_of(x, 1);
-    return set_output_like_input(context, 0,
-                                 add_permute(context,
-                                             add_reshape(context, add_samples(context, &sampler, x, positions), &shape),
-                                             channels_first));
-}
-
-/* ---- DeformConv: samples for each tap of each output, then a matrix product ---- */
-
-enum { X, FILTER, OFFSETS, BIAS, MASK };
-
-/* Gives the result's spatial dims, and where along each axis each tap of each output lies, as [taps * outputs, 1]. */
-static GEStatus place_taps(GEContext *context, GEShape *y, GEValue **out_places) {
-    int axes = MIN(y->rank - 2, MAX_AXES);
-    int64_t strides[MAX_AXES] = {1, 1, 1}, dilations[MAX_AXES] = {1, 1, 1}, pads[2 * MAX_AXES] = {0};
-    if (GEContextIsAttrSet(context, "strides")) TRY(read_settings_list(context, "strides", (size_t)axes, 1, strides));
-    if (GEContextIsAttrSet(context, "dilations"))
-        TRY(read_settings_list(context, "dilations", (size_t)axes, 1, dilations));
-    if (GEContextIsAttrSet(context, "pads")) TRY(read_settings_list(context, "pads", 2 * (size_t)axes, 0, pads));
-    GEShape both = {2 * axes};
-    for (int axis = 0; axis < axes; axis++) {
-        int64_t taps = both.dims[axis] = dim_of(input(context, FILTER), axis + 2);
-        int64_t padded = dim_of(input(context, X), axis + 2) + pads[axis] + pads[axes + axis];
-        REQUIRE(context, padded > 0 && taps > 0 && taps - 1 <= (padded - 1) / dilations[axis],
-                "the filter does not fit the padded input");
-        y->dims[axis + 2] = both.dims[axes + axis] = (padded - 1 - (taps - 1) * dilations[axis]) / strides[axis] + 1;
-    }
-    for (int axis = 0; axis < axes; axis++) {
-        GEValue *taps = add_sequence(context, -pads[axis], dilations[axis], both.dims[axis]);
-        GEValue *starts = add_sequence(context, 0, strides[axis], both.dims[axes + axis]);
-        GEValue *places = GE_APPLY(context, "Add", add_along_axis(context, taps, axis, both.rank),
-                                   add_along_axis(context, starts, axes + axis, both.rank));
-        out_places[axis] = RESHAPE(context, add_broadcast(context, places, &both), GEShapeGetShapeSize(&both), 1);
-    }
-    return context->ir->status;
-}
-
-static GEStatus expand_deform_conv(GEContext *context) {
-    GEValue *x = input(context, X), *filter = input(context, FILTER), *positions[MAX_AXES] = {0};
-    TRY(check_images(context, x->shape));
-    int axes = x->shape->rank - 2;
-    int64_t batch = dim_of(x, 0), channels = dim_of(x, 1);
-    int64_t groups = GEContextGetInt(context, "group"), parts = GEContextGetInt(context, "offset_group");
-    REQUIRE(context, groups > 0 && parts > 0 && parts <= channels && channels % groups == 0 && channels % parts == 0,
-            "group and offset_group must divide the %lld channels", (long long)channels);
-    REQUIRE(context,
-            filter->shape->rank == axes + 2 && filter->elements && dim_of(filter, 0) % groups == 0 &&
-                dim_of(filter, 1) == channels / groups,
-            "the filter %s does not suit the input %s in %lld groups", SHAPE_TEXT(filter->shape), SHAPE_TEXT(x->shape),
-            (long long)groups);
-    GEShape shape = *x->shape, images = *x->shape;
-    TRY(place_taps(context, &shape, positions));
-    int64_t taps = (int64_t)shape_product(filter->shape, 2, axes + 2),
-            outputs = (int64_t)shape_product(&shape, 2, axes + 2);
-    shape.dims[1] = parts * taps;
-    TRY(require_shape(context, MASK, &shape));
-    shape.dims[1] *= axes;
-    TRY(require_shape(context, OFFSETS, &shape));
-    shape.dims[1] = dim_of(filter, 0);
-    TRY(require_shape(context, BIAS, &GE_SHAPE(shape.dims[1])));
-
-    /* Each group of channels that shares its offsets is an image of its own. */
-    images.dims[0] *= parts;
-    images.dims[1] /= parts;
-    GEShape points = GE_SHAPE(batch * parts, taps * outputs, 1);
-    GEValue *offsets = RESHAPE(context, widened(context, input(context, OFFSETS)), batch * parts, taps, axes, outputs);
-    for (int axis = 0; axis < axes; axis++)
-        positions[axis] = GE_APPLY(context, "Add", positions[axis],
-                                   add_reshape(context, add_axis_slice(context, offsets, 2, axis, 1), &points));
-    GEValue *samples = add_samples(context, &(Sampler){LINEAR, OUTSIDE_ZERO},
-                                   add_reshape(context, widened(context, x), &images), positions);
-    if (input(context, MASK))
-        samples = GE_APPLY(context, "Mul", samples, add_reshape(context, input(context, MASK), &points));
-
-    int64_t depth = channels / groups * taps;
-    GEValue *y = add_matmul(context, RESHAPE(context, filter, groups, shape.dims[1] / groups, depth),
-                            RESHAPE(context, PERMUTE(context, samples, 0, 2, 1), batch, groups, depth, outputs));
-    y = add_reshape(context, y, &shape);
-    if (input(context, BIAS))
-        y = GE_APPLY(context, "Add", y, add_along_axis(context, input(context, BIAS), 1, shape.rank));
-    return set_output_like_input(context, 0, y);
+    GEValue *samples = add_reshape(context, add_samples(context, &sampler, x, positions), &shape);
+    return set_output_like_input(context, 0, add_permute(context, samples, channels_first));
 }
 
 const GEOpDef onnx_sampling_ops[] = {
@@ -254,11 +165,5 @@ const GEOpDef onnx_sampling_ops[] = {
               .inputs = "x, grid", .outputs = "y",
               .attrs = "align_corners: Int = 0, mode: String = \"linear\", padding_mode: String = \"zeros\"",
               .dtypes = GE_DTYPES_FLOAT, .expand = expand_grid_sample),
-    GE_OP_DEF("OnnxDeformConv",
-              .summary = "ONNX DeformConv: a convolution whose taps are moved by offsets, and weighted by a mask.",
-              .inputs = "x, w, offset, b?, mask?", .outputs = "y",
-              .attrs = "dilations: ListInt?, group: Int = 1, kernel_shape: ListInt?, offset_group: Int = 1, pads: "
-                       "ListInt?, strides: ListInt?",
-              .dtypes = GE_DTYPES_FLOAT, .expand = expand_deform_conv),
     {0},
 };

@@ -28,7 +28,7 @@ static GEStatus expand_window(GEContext *context) {
     int64_t size = 0;
     TRY(read_length(context, 0, "size", 0, &size));
     double period = (double)(GEContextGetInt(context, "periodic") ? size : size - 1);
-    GEValue *angles = with_scalar(context, "Mul", add_iota(context, size), 2 * M_PI / period);
+    GEValue *angles = with_scalar(context, "Mul", add_counting(context, GE_DT_DOUBLE, size), 2 * M_PI / period);
     GEValue *first = GE_APPLY(context, "Cos", angles),
             *second = GE_APPLY(context, "Cos", with_scalar(context, "Mul", angles, 2));
     return set_generated(context, GE_APPLY(context, "Add", add_affine(context, first, term[1], term[0]),
@@ -55,9 +55,8 @@ static GEStatus expand_dft(GEContext *context) {
 
     int64_t swap[GE_MAX_RANK];
     for (int i = 0; i < rank; i++) swap[i] = i == axis ? rank - 2 : i == rank - 2 ? axis : i;
-    return set_output_like_input(
-        context, 0,
-        add_permute(context, add_fourier(context, add_permute(context, x, swap), length, inverse, onesided), swap));
+    GEValue *spectrum = add_fourier(context, add_permute(context, x, swap), length, inverse, onesided);
+    return set_output_like_input(context, 0, add_permute(context, spectrum, swap));
 }
 
 static GEStatus expand_stft(GEContext *context) {
@@ -80,7 +79,7 @@ static GEStatus expand_stft(GEContext *context) {
     GEValue *frames =
         add_strided(context, signal, &GE_SHAPE(shape.dims[0], (samples - length) / step + 1, length, parts),
                     (const int64_t[]){samples * parts, step * parts, parts, 1}, 0);
-    if (window) frames = GE_APPLY(context, "Mul", widened(context, frames), add_along_axis(context, window, 2, 4));
+    if (window) frames = GE_APPLY(context, "Mul", add_widened(context, frames), add_along_axis(context, window, 2, 4));
     return set_output_like_input(context, 0,
                                  add_fourier(context, frames, length, false, GEContextGetInt(context, "onesided")));
 }
@@ -98,10 +97,11 @@ static GEStatus expand_mel_weights(GEContext *context) {
     REQUIRE(context, low >= 0 && low <= high, "the edges must rise from 0, got %g and %g Hz", low, high);
 
     double first = log1p(low / corner_hertz), step = (log1p(high / corner_hertz) - first) / (double)(bands + 2);
-    GEValue *hertz = GE_APPLY(context, "Expm1", add_affine(context, add_iota(context, bands + 2), step, first));
+    GEValue *hertz =
+        GE_APPLY(context, "Expm1", add_affine(context, add_counting(context, GE_DT_DOUBLE, bands + 2), step, first));
     GEValue *edges = GE_APPLY(context, "Floor",
                               with_scalar(context, "Mul", hertz, corner_hertz * (double)(length + 1) / (double)rate));
-    GEValue *bins = add_along_axis(context, add_iota(context, length / 2 + 1), 0, 2);
+    GEValue *bins = add_along_axis(context, add_counting(context, GE_DT_DOUBLE, length / 2 + 1), 0, 2);
 
     /* Band i is a triangle over edges i, i + 1 and i + 2. */
     GEValue *peak = add_view(context, edges, &GE_SHAPE(bands), 1);
