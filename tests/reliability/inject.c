@@ -10,6 +10,7 @@
 #include <stdatomic.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/types.h>
 
 static struct {
@@ -18,6 +19,7 @@ static struct {
 } faults[FAULT_KINDS];
 
 static atomic_size_t largest = SIZE_MAX;
+static atomic_uchar garbage;
 static atomic_long blocks, bytes_held;
 
 void fault_arm(FaultKind kind, long successes, bool is_lasting) {
@@ -40,6 +42,7 @@ static bool strikes(FaultKind kind, int error) {
 }
 
 void limit_allocations(size_t bytes) { largest = bytes; }
+void fill_buffers_with(unsigned char byte) { garbage = byte; }
 long live_blocks(void) { return blocks; }
 long live_bytes(void) { return bytes_held; }
 
@@ -67,6 +70,7 @@ WRAPPED(void *, calloc, size_t count, size_t size) {
 
 WRAPPED(int, posix_memalign, void **out_block, size_t alignment, size_t bytes) {
     int error = may_allocate(bytes) ? __real_posix_memalign(out_block, alignment, bytes) : ENOMEM;
+    if (!error && garbage) memset(*out_block, garbage, bytes);
     if (!error) counted(*out_block, 1);
     return error;
 }

@@ -18,3 +18,6 @@ void limit_allocations(size_t bytes);
 /* Blocks that the library holds, and their bytes. */
 long live_blocks(void);
 long live_bytes(void);
+
+/* From now on new tensor buffers start out full of this byte; 0 leaves them as they come. */
+void fill_buffers_with(unsigned char byte);

@@ -96,7 +96,7 @@ static void call_on_session(World *world, const GEGraph *graph) {
     switch (call) {
     case 0: GESessionAddGraph(session, id, graph, ANY(options)); break;
     case 1: run_with_own_tensors(world, id); break;
-    case 2: exercise(session, id); break;
+    case 2: exercise(session, BELOW(2)); break;
     case 3: GESessionRemoveGraph(session, id); break;
     case 4: GESessionGetVariables(session, &name, tensor, 1); break;
     case 5: GESessionSetVariables(session, &name, tensor, 1); break;
@@ -140,7 +140,7 @@ static void make_calls(Bytes input) {
 #define ON_NEWEST(call, name, index) BYTES(ON_OPERATOR, 0, call, 0, 0, 0, name, 0, index, 0)
 
 static void make_programs(SeedSink sink) {
-    Bytes run = JOIN(RETURN_NEWEST(0), BYTES(ON_SESSION, 0, 0, 0, 0, 0, 0), BYTES(ON_SESSION, 0, 2, 0, 0, 0),
+    Bytes run = JOIN(RETURN_NEWEST(0), BYTES(ON_SESSION, 0, 0, 0, 0, 0, 0), BYTES(ON_SESSION, 0, 2, 0, 0, 0, 0),
                      BYTES(ON_SESSION, 0, 1, 0, 0, 0, 0, 1, 1, 2));
     Bytes variable = BYTES(ON_GRAPH, 0, 2, 0, 2, 1, 0), read_variable = BYTES(ON_SESSION, 0, 4, 0, 1, 0);
     for (size_t type = 0; type < COUNT_OF(types); type++) {

@@ -1,13 +1,15 @@
 /* A few operators of any type, on any inputs and attributes, each fed by new tensors or by earlier results. */
 #include "draw.h"
+#include "inject.h"
 
 #include <string.h>
 
-enum { MOST_NODES = 4 };
+enum { MOST_NODES = 4, MOST_GRADIENTS = 4 };
 
 typedef struct {
     Bytes input;
     GEGraph *graph;
+    const char *isa;
     GEOperator *values[64];
     GETensor *fed[MAX_CASE_PORTS];
     size_t value_count, fed_count;
@@ -52,25 +54,85 @@ static GEOperator *draw_node(Builder *builder) {
     return op;
 }
 
-static void build_and_run(Bytes input) {
+/* Returns the gradients of the sum of `last` with respect to the first values, in place of its outputs. */
+static void add_gradient_outputs(Builder *builder, GEOperator *last) {
+    GEGraph *graph = builder->graph;
+    GEOperator *no_axes = GEGraphAddConst(graph, NULL, &GE_DESC(GE_DT_INT64, 0), NULL);
+    GEOperator *loss = GEGraphAddNode(graph, "ReduceSum", NULL, GE_OPERATORS(last, no_axes),
+                                      GE_ATTRS(GE_BOOL("noop_with_empty_axes", false)));
+    GEOperator *gradients[MOST_GRADIENTS];
+    size_t count = builder->value_count < MOST_GRADIENTS ? builder->value_count : MOST_GRADIENTS;
+    count = 1 + draw_below(&builder->input, count);
+    if (!GEGraphAddGradients(graph, loss, builder->values, count, gradients))
+        GEGraphSetOutputs(graph, gradients, count);
+}
+
+static Builder draw_graph(Bytes input) {
     static const char *const isas[] = {"avx512", "avx2", "baseline"};
     Builder builder = {input, GEGraphCreate("operators")};
-    const char *isa = DRAW_FROM(&builder.input, isas);
+    builder.isa = DRAW_FROM(&builder.input, isas);
     GEOperator *last = NULL;
     for (size_t nodes = 1 + draw_below(&builder.input, MOST_NODES); nodes--;) last = draw_node(&builder);
     size_t count = GEOperatorGetOutputsSize(last);
     count = count ? 1 + draw_below(&builder.input, count) : 0;
     for (size_t i = 0; i < count; i++) GEGraphAddOutput(builder.graph, last, i, NULL);
+    if (draw_below(&builder.input, 2)) add_gradient_outputs(&builder, last);
+    return builder;
+}
 
-    GESession *session = GESessionCreate((GEOption[]){{"minige.threads", "1"}, {"minige.isa", isa}, {0}});
-    GETensor *outputs[MAX_CASE_PORTS] = {0};
-    if (count <= MAX_CASE_PORTS && !GESessionAddGraph(session, 0, builder.graph, NULL)) {
-        GEStatus status = GESessionRunGraph(session, 0, builder.fed, builder.fed_count, outputs, count);
-        for (size_t i = 0; i < count; i++) PROMISE(status ? !outputs[i] : outputs[i] != NULL);
-    }
-    for (size_t i = 0; i < MAX_CASE_PORTS; i++) GETensorDestroy(outputs[i]), GETensorDestroy(builder.fed[i]);
+static void destroy_all(GETensor **tensors) {
+    for (size_t i = 0; i < MAX_CASE_PORTS; i++) GETensorDestroy(tensors[i]);
+}
+
+static void free_graph(Builder *builder) {
+    destroy_all(builder->fed);
+    GEGraphDestroy(builder->graph);
+}
+
+/* In a session of its own. Returns whether the run succeeded. */
+static bool run(const Builder *builder, const GEOption *options, GETensor **outputs) {
+    size_t count = GEGraphGetOutputsSize(builder->graph);
+    GESession *session = GESessionCreate((GEOption[]){{"minige.threads", "1"}, {"minige.isa", builder->isa}, {0}});
+    bool has_run = count <= MAX_CASE_PORTS && !GESessionAddGraph(session, 0, builder->graph, options) &&
+                   !GESessionRunGraph(session, 0, builder->fed, builder->fed_count, outputs, count);
+    for (size_t i = 0; has_run && i < count; i++) PROMISE(outputs[i]);
     GESessionDestroy(session);
-    GEGraphDestroy(builder.graph);
+    return has_run;
+}
+
+static void build_and_run(Bytes input) {
+    Builder builder = draw_graph(input);
+    GETensor *outputs[MAX_CASE_PORTS] = {0};
+    if (!run(&builder, NULL, outputs))
+        for (size_t i = 0; i < MAX_CASE_PORTS; i++) PROMISE(!outputs[i]);
+    destroy_all(outputs);
+    free_graph(&builder);
+}
+
+/* ---- Results must not depend on what memory held before, nor on how it is shared ---- */
+
+static void compare_with_dirty_run(const Builder *builder, GETensor *const *expected) {
+    enum { GARBAGE = 0xFD };
+    GETensor *outputs[MAX_CASE_PORTS] = {0};
+    for (size_t i = 0; i < MAX_CASE_PORTS && expected[i]; i++)
+        if ((outputs[i] = GETensorClone(expected[i])))
+            memset(GETensorGetData(outputs[i]), GARBAGE, GETensorGetSize(outputs[i]));
+    fill_buffers_with(GARBAGE);
+    bool has_run = run(builder, (GEOption[]){{"ge.exec.disableReuseMemory", "1"}, {0}}, outputs);
+    PROMISE(has_run || strstr(GEGetErrorMsg(), "out of memory"));
+    for (size_t i = 0; has_run && i < MAX_CASE_PORTS && expected[i]; i++)
+        PROMISE(!GETensorAllClose(outputs[i], expected[i], 0, 0, NULL));
+    destroy_all(outputs);
+}
+
+static void check_results(Bytes input) {
+    Builder builder = draw_graph(input);
+    GETensor *outputs[MAX_CASE_PORTS] = {0};
+    fill_buffers_with(1);
+    if (run(&builder, NULL, outputs)) compare_with_dirty_run(&builder, outputs);
+    fill_buffers_with(0);
+    destroy_all(outputs);
+    free_graph(&builder);
 }
 
 /* Each type alone, with all its required inputs of rank 1, 2, 3 and then 4. */
@@ -94,3 +156,4 @@ static void make_single_nodes(SeedSink sink) {
 }
 
 const Target operators_target = {"operators", build_and_run, make_single_nodes};
+const Target results_target = {"results", check_results, make_single_nodes};

@@ -9,9 +9,8 @@
 /* A small limit also bounds the work that an input can ask for. */
 enum { LARGEST_ALLOCATION = 1 << 20 };
 
-const Target *const targets[] = {&onnx_target,        &npy_target,   &t_target,
-                                 &safetensors_target, &aipp_target,  &options_target,
-                                 &operators_target,   &calls_target, NULL};
+const Target *const targets[] = {&onnx_target,    &npy_target,       &t_target,       &safetensors_target, &aipp_target,
+                                 &options_target, &operators_target, &results_target, &calls_target,       NULL};
 
 Bytes sum_model;
 

@@ -12,7 +12,7 @@ typedef struct {
 } Target;
 
 extern const Target onnx_target, npy_target, t_target, safetensors_target, aipp_target, options_target,
-    operators_target, calls_target;
+    operators_target, results_target, calls_target;
 extern const Target *const targets[]; /* ends with NULL */
 
 /* z = x + y, once fuzzing has started. */
