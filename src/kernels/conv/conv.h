@@ -42,12 +42,6 @@ static inline int64_t steps_to(int64_t from, int64_t to, int64_t step) {
     return step <= 1 ? to - from : (to - from + step - 1) / step;
 }
 
-/* Bit i, below `count`, tells whether position first + i lies inside an axis. */
-static inline uint32_t inside_mask(int64_t first, int64_t size, int64_t count) {
-    int64_t low = MIN(MAX(-first, 0), count), high = MIN(MAX(size - first, 0), count);
-    return ((1u << high) - 1) & ~((1u << low) - 1);
-}
-
 /* It runs forward, over no more than a height and a width. */
 static inline bool conv_is_planar(const Conv *conv) {
     const ConvAxis *deep = &conv->axes[0];
@@ -135,14 +129,3 @@ typedef struct {
 } ConvKernels;
 
 DECLARE_KERNELS(ConvKernels, conv_kernels)
-
-/* For the kernels of one level. */
-#define conv_convolve KERNEL_TABLE(conv_convolve)
-#define conv_multiply_pixels KERNEL_TABLE(conv_multiply_pixels)
-#define conv_multiply_dots KERNEL_TABLE(conv_multiply_dots)
-#define conv_slide_depthwise KERNEL_TABLE(conv_slide_depthwise)
-bool conv_slide_depthwise(const ConvCall *call, const ConvBlock *block); /* false if it has no kernel for the window */
-void conv_convolve(const ConvCall *call, const ConvBlock *block);
-/* These take a Gemm that has all its lists of offsets. */
-void conv_multiply_dots(const Gemm *gemm, const float *columns_of_b);
-void conv_multiply_pixels(const Conv *conv, const Gemm *gemm);

@@ -1,9 +1,11 @@
 /* Depthwise convolution for the usual windows. It slides along a line, so that each input that it loads serves several
  * outputs. The sums are those of the GEMM tile, which takes all other windows. */
-#include "kernels/conv/conv.h"
-#include "kernels/gemm/vectors.h"
+#include "kernels/conv/methods.h"
 
 enum { RUN = 7, MAX_TAPS = 7, MAX_VECTORS = VECTOR_REGISTERS / 16 };
+
+/* Only the level with masks has a second, narrow kernel. The others leave a panel with a ragged end to the tile. */
+enum { TAKES_RAGGED_END = VECTOR_BYTES == 64 };
 
 /* Channels that go down the image together: few enough that a line is still in the L1 cache for the next. */
 enum { STRIP = 64 };
@@ -29,7 +31,7 @@ typedef Floats Sums[RUN][MAX_VECTORS];
 INLINE void add_windows(Sums sums, const Run *run, Slice slice) {
     const ConvCall *call = run->call;
     size_t channels = (size_t)call->conv->groups, panel = slice.channel / PANEL_COLUMNS * PANEL_COLUMNS;
-    size_t width = MIN((channels - panel + LANES - 1) / LANES * LANES, PANEL_COLUMNS);
+    size_t width = panel_width(channels, panel);
     const float *filter = call->filter + panel * run->taps + run->first_tap * width + slice.channel - panel;
     const float *x = call->x + slice.channel;
 
@@ -85,7 +87,7 @@ INLINE void convolve_run(const Run *run, size_t taps, size_t stride) {
     size_t channel = run->first_channel;
     for (; channel + MAX_VECTORS * LANES <= run->end_channel; channel += MAX_VECTORS * LANES)
         convolve_slice(run, (Slice){taps, stride, channel, MAX_VECTORS, LANES});
-    for (; channel < run->end_channel; channel += LANES)
+    for (; TAKES_RAGGED_END && channel < run->end_channel; channel += LANES)
         convolve_slice(run, (Slice){taps, stride, channel, 1, MIN(run->end_channel - channel, LANES)});
 }
 
@@ -94,7 +96,7 @@ typedef void (*RunKernel)(const Run *run);
 #define DEFINE_RUN(taps, stride)                                                                                       \
     static void run_##taps##_##stride(const Run *run) { convolve_run(run, taps, stride); }
 #define LIST_RUN(taps, stride) [taps][(stride)-1] = run_##taps##_##stride,
-#define WINDOWS(X) X(3, 1) X(3, 2) X(5, 1) X(5, 2) X(7, 1) X(7, 2)
+#define WINDOWS(X) X(3, 1) X(3, 2) X(5, 1) X(5, 2) X(7, 1)
 
 WINDOWS(DEFINE_RUN)
 static const RunKernel run_kernels[MAX_TAPS + 1][2] = {WINDOWS(LIST_RUN)};
@@ -119,21 +121,23 @@ static void convolve_line(Run *run, RunKernel kernel, int64_t line, int64_t firs
     }
 }
 
-bool conv_slide_depthwise(const ConvCall *call, const ConvBlock *block) {
+size_t conv_slide_depthwise(const ConvCall *call, const ConvBlock *block) {
     const Conv *conv = call->conv;
     const ConvAxis *width = &conv->axes[CONV_WIDTH];
     if (conv->lane_group != 1 || !conv_is_planar(conv) || width->dilation != 1 || width->stride > 2 ||
         width->kernel > MAX_TAPS)
-        return false;
+        return block->first_column;
     RunKernel kernel = run_kernels[width->kernel][width->stride - 1];
-    if (!kernel) return false;
+    if (!kernel) return block->first_column;
 
+    size_t end_column = block->end_column;
+    if (!TAKES_RAGGED_END && end_column % ((size_t)MAX_VECTORS * LANES)) end_column -= end_column % PANEL_COLUMNS;
     int64_t first = (int64_t)block->first_pixel, end = (int64_t)block->end_pixel;
-    for (size_t channel = block->first_column; channel < block->end_column; channel += STRIP) {
-        Run run = {clamp_vectors(call->clamp), call, channel, MIN(channel + STRIP, block->end_column), conv_taps(conv)};
+    for (size_t channel = block->first_column; channel < end_column; channel += STRIP) {
+        Run run = {clamp_vectors(call->clamp), call, channel, MIN(channel + STRIP, end_column), conv_taps(conv)};
         for (int64_t line = first / width->output, start = line * width->output; start < end;
              line++, start += width->output)
             convolve_line(&run, kernel, line, MAX(first - start, 0), MIN(end - start, width->output));
     }
-    return true;
+    return end_column;
 }

@@ -1,7 +1,7 @@
 /* A convolution and its filter gradient by the plain formula. The same offsets serve both: pixels are the rows of the
  * one product and the depth of the other. */
+#include "kernels/conv/methods.h"
 #include "kernels/conv/regions.h"
-#include "kernels/gemm/vectors.h"
 
 static Region region_in(const Conv *conv, const ConvBlock *block, size_t y_stride, size_t *scratch) {
     size_t pixels = block->end_pixel - block->first_pixel;
@@ -118,13 +118,14 @@ void conv_convolve(const ConvCall *call, const ConvBlock *block) {
         convolve_pointwise(call, block);
         return;
     }
-    if (conv_slide_depthwise(call, block)) return;
+    ConvBlock part = *block;
+    part.first_column = conv_slide_depthwise(call, block);
 
     /* Every region reads the filter, so take no more of it at a time than stays in cache, unless that means scaling the
      * input again for each part. */
     size_t step = round_up(GEMM_PIECE_FLOATS / (conv_depth(call->conv) + 1) + 1, PANEL_COLUMNS);
     if (call->conv->method == CONV_BY_PAIRS) step = block->end_column;
-    for (ConvBlock part = *block; part.first_column < block->end_column; part.first_column += step) {
+    for (; part.first_column < block->end_column; part.first_column += step) {
         part.end_column = MIN(part.first_column + step, block->end_column);
         Region region = region_in(call->conv, &part, conv_y_channels(call->conv), call->scratch);
         for_each_region(&region, convolve_region, call);

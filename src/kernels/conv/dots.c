@@ -1,6 +1,5 @@
 /* A product with so few columns would leave most lanes of the GEMM tile idle, so here the lanes run along the depth. */
-#include "kernels/conv/conv.h"
-#include "kernels/gemm/vectors.h"
+#include "kernels/conv/methods.h"
 
 enum { ROWS = VECTOR_REGISTERS / 8 };
 
@@ -16,13 +15,18 @@ INLINE void add_vector(Sums sums, const float *const *a, size_t at, const float 
     }
 }
 
-INLINE void finish_row(const Gemm *gemm, size_t row, const Floats *sums, size_t columns, ClampVectors clamp) {
-    Floats value = {0};
-    EACH (j, columns) value = blend(lane_numbers() == (int32_t)j, sum_of_lanes(sums[j]), value);
-    size_t at = gemm->c_row_offsets[row];
+static __attribute__((noinline)) void finish_row(const Gemm *gemm, size_t row, Floats value,
+                                                 const ClampVectors *clamp) {
+    size_t at = gemm->c_row_offsets[row], columns = gemm->columns;
     if (gemm->finish.bias) value += load_first(gemm->finish.bias, columns);
     if (gemm->finish.residual) value += load_first(gemm->finish.residual + at, columns);
-    store_first(gemm->c + at, clamped(value, clamp), columns);
+    store_first(gemm->c + at, clamped(value, *clamp), columns);
+}
+
+INLINE Floats gather_dots(const Floats *sums, size_t columns) {
+    Floats dots = {0};
+    EACH (j, columns) dots = blend(lane_numbers() == (int32_t)j, sum_of_lanes(sums[j]), dots);
+    return dots;
 }
 
 INLINE void multiply_rows(const Gemm *gemm, const float *columns_of_b, size_t columns) {
@@ -38,8 +42,9 @@ INLINE void multiply_rows(const Gemm *gemm, const float *columns_of_b, size_t co
             for (; k + LANES <= depth; k += LANES) add_vector(sums, a, at + k, weights + k, stride, columns, LANES);
             if (k < depth) add_vector(sums, a, at + k, weights + k, stride, columns, depth - k);
         }
-        EACH (r, ROWS)
-            if (row + r < gemm->rows) finish_row(gemm, row + r, sums[r], columns, clamp);
+        Floats dots[ROWS];
+        EACH (r, ROWS) dots[r] = gather_dots(sums[r], columns);
+        for (size_t r = 0; r < MIN(gemm->rows - row, ROWS); r++) finish_row(gemm, row + r, dots[r], &clamp);
     }
 }
 

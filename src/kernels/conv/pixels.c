@@ -1,7 +1,6 @@
 /* With very few channels on both sides, one vector holds several neighbouring output pixels. The inputs under them come
  * in one load for each tap, and a shuffle deals each input channel to its pixel's lanes. */
-#include "kernels/conv/conv.h"
-#include "kernels/gemm/vectors.h"
+#include "kernels/conv/methods.h"
 
 enum { VECTORS = VECTOR_REGISTERS / 4 };
 

@@ -1,7 +1,7 @@
 #include "kernels/conv/winograd.h"
 
+#include "kernels/conv/methods.h"
 #include "kernels/conv/winograd_transforms.h"
-#include "kernels/gemm/vectors.h"
 
 typedef struct {
     const ConvCall *call;
@@ -103,8 +103,7 @@ static const float *filter_panel(const Job *job, size_t column) {
 INLINE void transform_filters(const Job *job, size_t reach, size_t taps, size_t first_input, size_t depth) {
     size_t point_stride = job->sizes.filter;
     for (size_t column = 0; column < job->columns; column += PANEL_COLUMNS) {
-        size_t width = MIN(round_up(job->columns - column, LANES), PANEL_COLUMNS),
-               tap_stride = (size_t)job->conv->inputs * width;
+        size_t width = panel_width(job->columns, column), tap_stride = (size_t)job->conv->inputs * width;
         const float *from = filter_panel(job, job->column + column) + first_input * width;
         for (size_t at = 0; at < depth * width; at += LANES) {
             Floats half[MAX_TAPS][MAX_POINTS], line[MAX_TAPS], out[MAX_POINTS];
@@ -134,7 +133,9 @@ static void multiply_points(const Job *job, size_t points, size_t first_input, s
         .depth = depth,
         .a_row_stride = job->sizes.input,
         .a_depth_stride = 1,
-        .is_b_cold = depth<inputs, .c_stride = job->sizes.output, .accumulate = first_input> 0,
+        .is_b_cold = depth != inputs,
+        .c_stride = job->sizes.output,
+        .accumulate = first_input != 0,
     };
     for (size_t point = 0; point < points; point++) {
         gemm.a = job->input + point * job->sizes.input_row + first_input;
@@ -146,18 +147,19 @@ static void multiply_points(const Job *job, size_t points, size_t first_input, s
     }
 }
 
-/* Where one vector of channels of a square goes. */
+/* Where the channels of a square go. */
 typedef struct {
     float *y;
     const float *bias, *residual;
-    size_t line, pixel;
-    size_t height, width, lanes;
+    size_t line, pixel; /* strides */
     const ClampVectors *clamp;
 } Target;
 
-/* Returns a sum of the outputs, which tells whether all were finite. */
-INLINE Floats finish_square(size_t reach, size_t side, const float *from, size_t point_stride, Target target) {
-    Floats half[MAX_POINTS][MAX_SIDE], line[MAX_POINTS], y[MAX_SIDE][MAX_SIDE], total = splat(0);
+typedef Floats Outputs[MAX_SIDE][MAX_SIDE];
+
+/* Returns a sum of the outputs, which tells whether all are finite. */
+INLINE Floats transform_square(size_t reach, size_t side, const float *from, size_t point_stride, Outputs out_y) {
+    Floats half[MAX_POINTS][MAX_SIDE], line[MAX_POINTS], total = splat(0);
     EACH (j, reach) {
         EACH (i, reach) {
             line[i] = load(from);
@@ -165,23 +167,32 @@ INLINE Floats finish_square(size_t reach, size_t side, const float *from, size_t
         }
         transform_output(reach, side, line, half[j]);
     }
-    Floats bias = target.bias ? load_up_to(target.bias, target.lanes) : splat(0);
     EACH (i, side) {
         EACH (j, reach) line[j] = half[j][i];
-        transform_output(reach, side, line, y[i]);
-        Floats line_total = y[i][0];
-        EACH (j, side - 1) line_total += y[i][j + 1];
+        transform_output(reach, side, line, out_y[i]);
+        Floats line_total = out_y[i][0];
+        EACH (j, side - 1) line_total += out_y[i][j + 1];
         total += line_total;
-        size_t at = i * target.line;
+    }
+    return total;
+}
+
+INLINE void store_output(Target target, size_t at, size_t lanes, Floats value) {
+    if (target.residual) value += load_up_to(target.residual + at, lanes);
+    store_up_to(target.y + at, target.clamp ? clamped(value, *target.clamp) : value, lanes);
+}
+
+INLINE void store_square(Target target, Square square, size_t side, size_t channel, size_t lanes, Outputs y) {
+    Floats bias = target.bias ? load_up_to(target.bias + channel, lanes) : splat(0);
+    EACH (i, side) {
+        if (UNLIKELY(i == square.height)) break;
+        size_t at = i * target.line + channel;
         EACH (j, side) {
-            if (i >= target.height || j >= target.width) break;
-            Floats value = y[i][j] + bias;
-            if (target.residual) value += load_up_to(target.residual + at, target.lanes);
-            store_up_to(target.y + at, target.clamp ? clamped(value, *target.clamp) : value, target.lanes);
+            if (UNLIKELY(j == square.width)) break;
+            store_output(target, at, lanes, y[i][j] + bias);
             ADVANCE(at, target.pixel);
         }
     }
-    return total;
 }
 
 static void redo_square(const Job *job, Square square) {
@@ -200,25 +211,15 @@ INLINE void transform_outputs(const Job *job, size_t reach, size_t side) {
     ClampVectors clamp = clamp_vectors(call->clamp);
     Square square = job->first;
     for (size_t i = 0; i < job->squares; i++, square = next_square(conv, side, square)) {
+        size_t at = square.first_pixel * channels + channel;
+        Target target = {
+            call->y + at, call->bias ? call->bias + channel : NULL, call->residual ? call->residual + at : NULL, line,
+            channels,     call->clamp.kind ? &clamp : NULL};
         Floats total = splat(0);
         for (size_t c = 0; c < job->columns; c += LANES) {
-            size_t at = square.first_pixel * channels + channel + c;
-            const float *from = job->output + i * job->sizes.output + c;
-            Target target = {call->y + at,
-                             call->bias ? call->bias + channel + c : NULL,
-                             call->residual ? call->residual + at : NULL,
-                             line,
-                             channels,
-                             square.height,
-                             square.width,
-                             MIN(job->columns - c, LANES),
-                             call->clamp.kind ? &clamp : NULL};
-            if (square.height == side && square.width == side && target.lanes == LANES) {
-                target.height = target.width = side, target.lanes = LANES; /* constants, for a copy without the tests */
-                total += finish_square(reach, side, from, point_stride, target);
-            } else {
-                total += finish_square(reach, side, from, point_stride, target);
-            }
+            Outputs y;
+            total += transform_square(reach, side, job->output + i * job->sizes.output + c, point_stride, y);
+            store_square(target, square, side, c, MIN(job->columns - c, LANES), y);
         }
         if (UNLIKELY(any_lane(total * 0 != 0))) redo_square(job, square);
     }

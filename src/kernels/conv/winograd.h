@@ -74,17 +74,15 @@ typedef struct {
 } WinogradScratch;
 
 static inline WinogradScratch winograd_scratch(const Conv *conv, const WinogradPlan *plan) {
-    size_t line = CACHE_LINE / sizeof(float);
+    size_t line = CACHE_LINE / sizeof(float), points = winograd_points(conv, plan->side);
     WinogradScratch scratch = {round_up((size_t)conv->inputs, line),
                                MIN(round_up((size_t)conv->outputs, line), WINOGRAD_STRIP)};
-    scratch.input = winograd_points(conv, plan->side) * scratch.input_row | line;
+    scratch.input = points * scratch.input_row | line;
     scratch.filter = plan->depth * scratch.output_row | line;
-    scratch.output = winograd_points(conv, plan->side) * scratch.output_row | line;
+    scratch.output = points * scratch.output_row | line;
     scratch.offset_bytes = conv_offset_bytes(plan->side, conv_taps(conv));
-    scratch.bytes = scratch.offset_bytes + (plan->batch * (scratch.input + scratch.output) +
-                                            winograd_points(conv, plan->side) * scratch.filter) *
-                                               sizeof(float);
-
+    size_t floats = plan->batch * (scratch.input + scratch.output) + points * scratch.filter;
+    scratch.bytes = scratch.offset_bytes + floats * sizeof(float);
     return scratch;
 }
 

@@ -13,17 +13,13 @@ INLINE size_t next_row(RowWalk *walk) {
     return row;
 }
 
-INLINE size_t panel_width(const GemmPacking *packing, size_t column) {
-    return MIN(round_up(packing->columns - column, LANES), PANEL_COLUMNS);
-}
-
 INLINE Floats scale_at(const GemmPacking *packing, size_t column, size_t count) {
     return packing->scale ? load_up_to(packing->scale + column, count) : splat(1);
 }
 
 /* Row by row across all the panels, so that the source is read in order. */
 static void copy_rows(GemmPacking packing, RowWalk walk, float *packed) {
-    size_t whole = packing.columns / PANEL_COLUMNS * PANEL_COLUMNS, last_width = panel_width(&packing, whole);
+    size_t whole = packing.columns / PANEL_COLUMNS * PANEL_COLUMNS, last_width = panel_width(packing.columns, whole);
     for (size_t k = 0; k < packing.depth; k++) {
         const float *from = packing.source + k * packing.depth_stride;
         size_t row = next_row(&walk);
@@ -78,7 +74,7 @@ void gemm_pack(const GemmPacking *packing, float *packed) {
     for (size_t column = 0; column < packing->columns; column += LANES) {
         size_t panel = column / PANEL_COLUMNS * PANEL_COLUMNS, columns = MIN(packing->columns - column, LANES);
         (packing->depth_stride == 1 ? transpose_strip : gather_strip)(packing, column, columns, walk,
-                                                                      panel_width(packing, panel),
+                                                                      panel_width(packing->columns, panel),
                                                                       packed + panel * packing->depth + column - panel);
     }
 }

@@ -5,8 +5,7 @@
 typedef enum { BROADCAST, LANEWISE, GROUPWISE, READING_COUNT } Reading;
 
 /* A narrow tile needs more rows to hide the latency of a multiply-add; each row takes an address register. */
-#define TILE_ROWS(reading, vectors)                                                                                    \
-    ((reading) != BROADCAST ? 4 : (vectors) == PANEL_VECTORS ? 6 : (vectors) == 1 ? 10 : 8)
+#define TILE_ROWS(reading, vectors) ((reading) != BROADCAST ? 4 : (vectors) == 1 ? 8 : 6)
 
 enum { MAX_TILE_ROWS = TILE_ROWS(BROADCAST, 1), PIECE_DEPTH = GEMM_PIECE_FLOATS / PANEL_COLUMNS };
 
@@ -142,12 +141,17 @@ typedef void (*Tiles)(Piece *piece, size_t row, size_t count);
 #define ROWS_4(X, reading, v) X(reading, 1, v) X(reading, 2, v) X(reading, 3, v) X(reading, 4, v)
 #define ROWS_6(X, v) ROWS_4(X, BROADCAST, v) X(BROADCAST, 5, v) X(BROADCAST, 6, v)
 #define ROWS_8(X, v) ROWS_6(X, v) X(BROADCAST, 7, v) X(BROADCAST, 8, v)
-#define ROWS_10(X, v) ROWS_8(X, v) X(BROADCAST, 9, v) X(BROADCAST, 10, v)
-#define WIDTH(X, v, ROWS) ROWS(X, v) ROWS_4(X, LANEWISE, v) ROWS_4(X, GROUPWISE, v)
 #if VECTOR_REGISTERS == 32
-#define TILE_SIZES(X) WIDTH(X, 1, ROWS_10) WIDTH(X, 2, ROWS_8) WIDTH(X, 3, ROWS_8) WIDTH(X, 4, ROWS_6)
+#define BROADCAST_SIZES(X) ROWS_8(X, 1) ROWS_6(X, 2) ROWS_6(X, 3) ROWS_6(X, 4)
+#define LANE_SIZES(X, reading) ROWS_4(X, reading, 1) ROWS_4(X, reading, 4)
 #else
-#define TILE_SIZES(X) WIDTH(X, 1, ROWS_10) WIDTH(X, 2, ROWS_6)
+#define BROADCAST_SIZES(X) ROWS_8(X, 1) ROWS_6(X, 2)
+#define LANE_SIZES(X, reading) ROWS_4(X, reading, 1) ROWS_4(X, reading, 2)
+#endif
+#if IS_BASELINE
+#define TILE_SIZES(X) BROADCAST_SIZES(X) LANE_SIZES(X, LANEWISE)
+#else
+#define TILE_SIZES(X) BROADCAST_SIZES(X) LANE_SIZES(X, LANEWISE) LANE_SIZES(X, GROUPWISE)
 #endif
 
 TILE_SIZES(DEFINE_TILES)
@@ -219,6 +223,20 @@ static void multiply_resident(Gemm gemm) {
     }
 }
 
+/* Points the piece at its columns, and returns their vectors. Tiles that read A by the lane wait for their loads at any
+ * width, so they take a narrow panel one vector at a time. */
+INLINE size_t aim_piece(Piece *piece, size_t packed_depth) {
+    const Gemm *gemm = piece->gemm;
+    size_t panel = piece->column / PANEL_COLUMNS * PANEL_COLUMNS, width = panel_width(gemm->columns, panel);
+    size_t vectors = gemm->lane_group && width < PANEL_COLUMNS ? 1 : width / LANES;
+    piece->last_lanes = MIN(gemm->columns - piece->column - (vectors - 1) * LANES, LANES);
+    piece->a = gemm->a + (gemm->lane_group ? piece->column : 0);
+    piece->b_stride = gemm->b_stride ? gemm->b_stride : width;
+    piece->b = gemm->b + (gemm->b_stride ? panel : panel * packed_depth) + (piece->column - panel) +
+               gemm->first_depth * piece->b_stride;
+    return vectors;
+}
+
 void gemm_multiply(const Gemm *gemm) {
     if (!gemm->rows) return;
     if (can_b_reside(gemm)) {
@@ -237,20 +255,16 @@ void gemm_multiply(const Gemm *gemm) {
         piece.prefetch_step = MIN(divide_up(gemm->coming_floats * sizeof(float), steps), CACHE_LINE);
     }
 
-    for (; piece.column < gemm->columns; piece.column += PANEL_COLUMNS) {
-        size_t left = gemm->columns - piece.column, vectors = MIN(divide_up(left, LANES), PANEL_VECTORS);
+    for (size_t vectors; piece.column < gemm->columns; piece.column += vectors * LANES) {
+        vectors = aim_piece(&piece, packed_depth);
         if (!cut.tiles || vectors < PANEL_VECTORS) {
             cut = cut_rows(gemm, vectors);
             if (gemm->is_b_cold)
                 piece.prefetch_step = MIN(divide_up(sizeof(float) * PANEL_COLUMNS, cut.tiles), CACHE_LINE);
         }
-        piece.last_lanes = MIN(left - (vectors - 1) * LANES, LANES);
-        piece.a = gemm->a + (gemm->lane_group ? piece.column : 0);
-        piece.b_stride = gemm->b_stride ? gemm->b_stride : vectors * LANES;
-        piece.b = gemm->b + piece.column * (gemm->b_stride ? 1 : packed_depth) + gemm->first_depth * piece.b_stride;
         if (!gemm->coming) piece.prefetch = (const char *)piece.b;
         if (gemm->is_b_cold) {
-            bool is_told = left <= PANEL_COLUMNS && gemm->b_coming;
+            bool is_told = piece.column + PANEL_COLUMNS >= gemm->columns && gemm->b_coming;
             piece.prefetch = (const char *)(is_told ? gemm->b_coming : piece.b + packed_depth * PANEL_COLUMNS);
         }
         if (is_deep)

@@ -6,6 +6,14 @@
 
 enum { PANEL_VECTORS = VECTOR_REGISTERS / 8, PANEL_COLUMNS = PANEL_VECTORS * LANES };
 
+/* The level has no lane shuffle and never pairs, so the kernels for those are not built. */
+#define IS_BASELINE (VECTOR_BYTES == 16)
+
+/* The floats in a row of the packed panel that starts at `column`. */
+INLINE size_t panel_width(size_t columns, size_t column) {
+    return MIN(round_up(columns - column, LANES), PANEL_COLUMNS);
+}
+
 /* A deep panel is multiplied in pieces of this size, so that one piece and the next share the L2 cache with A. */
 enum { GEMM_PIECE_FLOATS = 48 * 1024 };
 

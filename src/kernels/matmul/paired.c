@@ -4,6 +4,9 @@
 
 #include <math.h>
 
+#if IS_BASELINE
+const PairedKernels KERNEL_TABLE(paired_kernels) = {0};
+#else
 enum {
     TILE_ROWS = VECTOR_REGISTERS == 32 ? 5 : 4,
     CHUNK_ROWS = 130,
@@ -135,7 +138,6 @@ static void scale_rows(Pairing *pairing, size_t first) {
     Chunk *chunk = pairing->chunk;
     size_t front = 0, back = pairing->rows;
     for (size_t i = first; i < first + pairing->rows; i++) {
-
         Row row = {gemm->row_offsets ? gemm->row_offsets[i] : i * gemm->a_row_stride,
                    gemm->c_row_offsets ? gemm->c_row_offsets[i] : i * gemm->c_stride};
         bool is_scaled = scale_row(pairing, gemm->a + row.a, chunk->scaled[front], &row);
@@ -293,3 +295,4 @@ static void multiply(const Gemm *gemm, float b_mean_square, const float *measure
 }
 
 const PairedKernels KERNEL_TABLE(paired_kernels) = {sample, measure_columns, multiply};
+#endif

@@ -1,4 +1,2 @@
-sources += files(
-  'chain.c', 'conv2d.c', 'families.c', 'filter.c', 'finish.c', 'gradient.c', 'grid.c', 'layer.c', 'lowering.c',
-  'onnx.c', 'single.c',
-)
+sources += files('chain.c', 'filter.c', 'gradient.c', 'grid.c', 'layer.c', 'single.c')
+cold_sources += files('conv2d.c', 'families.c', 'finish.c', 'lowering.c', 'onnx.c')

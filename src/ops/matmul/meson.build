@@ -1,5 +1,5 @@
-sources += files(
-  'attention.c', 'bytes.c', 'compose.c', 'families.c', 'matmul.c', 'operand.c', 'packing.c', 'product.c',
-  'product_run.c', 'product_tiling.c',
+sources += files('attention.c', 'operand.c', 'product_run.c', 'product_tiling.c')
+cold_sources += files(
+  'bytes.c', 'compose.c', 'determinant.c', 'einsum.c', 'families.c', 'matmul.c', 'packing.c', 'product.c',
+  'recurrent.c', 'transformer.c',
 )
-cold_sources += files('determinant.c', 'einsum.c', 'recurrent.c', 'transformer.c')

@@ -1,1 +1,1 @@
-sources += files('attention.c', 'rules.c')
+cold_sources += files('attention.c', 'rules.c')
