@@ -130,6 +130,26 @@ INLINE Floats multiply_add(Floats a, Floats b, Floats c) {
 #endif
 }
 
+typedef double Doubles __attribute__((vector_size(VECTOR_BYTES)));
+
+INLINE Doubles multiply_add_doubles(Doubles a, Doubles b, Doubles c) {
+#if defined(SIMD_AVX512) || defined(SIMD_AVX2)
+    return X86(fmadd_pd)(a, b, c);
+#elif defined(SIMD_NEON)
+    return vfmaq_f64(c, a, b);
+#else
+    return a * b + c;
+#endif
+}
+
+#ifdef X86
+/* Adds to each lane the two products of a's and b's int16 halves. */
+INLINE Bits add_int16_products(Bits sums, Bits a, Bits b) {
+    typedef __typeof__(X86(set1_epi32)(0)) Native;
+    return sums + (Bits)X86(madd_epi16)((Native)a, (Native)b);
+}
+#endif
+
 #ifdef SIMD_AVX512
 /* Adds to each lane the four products of a's unsigned and b's signed bytes. Needs VNNI, which the level lacks. */
 INLINE Ints add_byte_products(Ints sums, Ints a, Ints b) {
