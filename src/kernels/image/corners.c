@@ -1,20 +1,16 @@
 #include "kernels/image/corners.h"
 
-#include "kernels/simd.h"
+#include "kernels/reduce/lanes.h"
 
 INLINE void fold_corners(bool keeps_largest, float *y, const Corners *corners, size_t channels) {
     for (size_t at = 0; at < channels; at += LANES) {
         size_t count = channels - at;
-        Floats result = count < LANES ? load_first(y + at, count) : load(y + at);
+        Floats result = load_part(y + at, count);
         for (size_t i = 0; i < COUNT_OF(corners->pixels); i++) {
-            const float *pixel = corners->pixels[i] + at;
-            Floats term = (count < LANES ? load_first(pixel, count) : load(pixel)) * corners->weights[i];
+            Floats term = load_part(corners->pixels[i] + at, count) * corners->weights[i];
             result = keeps_largest ? maximum(result, term) : result + term;
         }
-        if (count < LANES)
-            store_first(y + at, result, count);
-        else
-            store(y + at, result);
+        store_part(y + at, result, count);
     }
 }
 

@@ -3,6 +3,12 @@
 
 #include "kernels/simd.h"
 
+/* Keeps the compiler from writing out every turn of a loop whose length it can bound. */
+#define ROLLED _Pragma("GCC unroll 1")
+
+/* Keeps the compiler from vectorising the loop around it, which for scattered cells only adds code. */
+INLINE void stay_scalar(void) { __asm__ volatile(""); }
+
 enum { SHORT_RUN_BYTES = 2048 };
 
 /* A `move` of 0 stands for a call of memcpy. Else the last move overlaps the one before it. */

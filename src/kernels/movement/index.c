@@ -5,15 +5,15 @@
 
 INLINE bool resolve_tuples(const IndexRule *rule, int64_t *restrict positions, const void *restrict indices,
                            size_t count, bool is_wide, size_t length) {
-    int64_t wrap_mask = rule->wraps ? -1 : 0;
-    uint64_t outside = 0;
+    uint64_t wrap_mask = rule->wraps ? UINT64_MAX : 0, outside = 0;
+    ROLLED
     for (size_t i = 0; i < count; i++) {
         uint64_t position = 0;
-        for (size_t k = 0; k < length; k++) {
-            int64_t index =
-                is_wide ? ((const int64_t *)indices)[i * length + k] : ((const int32_t *)indices)[i * length + k];
-            uint64_t bound = (uint64_t)rule->bounds[k],
-                     wrapped = (uint64_t)index + (index < 0 ? bound & (uint64_t)wrap_mask : 0);
+        for (size_t k = 0, at = i * length; k < length; k++, at++) {
+            if (!__builtin_constant_p(length)) stay_scalar();
+            int64_t index = is_wide ? ((const int64_t *)indices)[at] : ((const int32_t *)indices)[at];
+            uint64_t bound = (uint64_t)rule->bounds[k];
+            uint64_t wrapped = (uint64_t)index + (index < 0 ? bound & wrap_mask : 0);
             outside |= wrapped >= bound;
             position += wrapped * (uint64_t)rule->strides[k];
         }
@@ -41,7 +41,8 @@ INLINE void gather_cells(Picks picks, char *dense, const char *sparse, size_t ce
         const int64_t *positions = picks.positions + row * picks.positions_stride;
         const char *from = sparse + row * picks.slots * cell;
         size_t i = 0;
-        for (; cell == move && i + UNROLLED <= picks.count; i += UNROLLED, dense += UNROLLED * cell)
+        for (; __builtin_constant_p(cell) && cell == move && i + UNROLLED <= picks.count;
+             i += UNROLLED, dense += UNROLLED * cell)
             for (size_t j = 0; j < UNROLLED; j++)
                 memcpy(dense + j * move, from + (size_t)positions[i + j] * move, move);
         for (; i < picks.count; i++, dense += cell) copy_cell(dense, from + (size_t)positions[i] * cell, cell, move);
@@ -78,6 +79,7 @@ static void replace(const Picks *picks, char *sparse, const char *dense, size_t 
 
 #define DEFINE_COMBINE(name, Type, formula)                                                                            \
     INLINE void name##_cell(Type to[restrict], const Type from[restrict], size_t count) {                              \
+        ROLLED                                                                                                         \
         for (size_t i = 0; i < count; i++) {                                                                           \
             Type a = to[i], b = from[i];                                                                               \
             to[i] = (formula);                                                                                         \
@@ -127,6 +129,7 @@ static size_t count_set(const uint8_t *flags, size_t count) {
         for (size_t i = 0; i < RUN; i++) in_run += flags[done + i] != 0;
         total += in_run;
     }
+    ROLLED
     for (; done < count; done++) total += flags[done] != 0;
     return total;
 }
@@ -157,6 +160,7 @@ static size_t list_set(int64_t *positions, const uint8_t *flags, size_t count) {
         memcpy(positions + found, &listed, sizeof listed);
         found += (size_t)__builtin_popcountll(mask);
     }
+    ROLLED
     for (; done < count; done++) {
         positions[found] = (int64_t)done;
         found += flags[done] != 0;

@@ -21,12 +21,17 @@ typedef void (*Interleave)(char *to, const char *const *sources, size_t count);
 
 enum { ELEMENT_SIZES = 4, MAX_WOVEN = 4 };
 
-/* For cells of one size, into rows that are contiguous. */
+/* Below this length, a loop of vectors is slower than one of single cells. */
+enum { SHORT_AXIS = 8 };
+
+/* For cells of one size, into rows that are contiguous. Except for `repeat`, each side that is not woven must be at
+ * least a vector long. */
 typedef struct {
-    PlaneCopy transpose;                  /* from contiguous columns; both sides are at least a vector long */
-    PlaneCopy weave[MAX_WOVEN + 1];       /* from that many contiguous columns, with no gap between the rows */
+    PlaneCopy transpose;                  /* from contiguous columns */
+    PlaneCopy weave;                      /* from up to MAX_WOVEN contiguous columns, with no gap between the rows */
     PlaneCopy unweave[MAX_WOVEN + 1];     /* from contiguous columns of that many rows, with no gap between them */
-    PlaneCopy repeat, reverse, decimate;  /* from every 0th, -1st and 2nd cell */
+    PlaneCopy repeat;                     /* from one cell a row, at least SHORT_AXIS times */
+    PlaneCopy reverse, decimate;          /* from every -1st and 2nd cell; there may be any number of rows */
     Interleave interleave[MAX_WOVEN + 1]; /* that many sources */
 } SizedPlaneKernels;
 

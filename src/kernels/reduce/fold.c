@@ -9,7 +9,6 @@ INLINE size_t fold_columns(Fold fold, const Word *x, Word *y, size_t rows, int32
     size_t row = 0;
     for (; row + LANES <= rows; row += LANES, x += LANES * width) {
         Floats total = pick_near(x, lane_numbers() * width, LANES * width);
-        UNROLL
         for (int32_t column = 1; column < width; column++)
             total = combine(fold, total, pick_near(x, lane_numbers() * width + column, LANES * width));
         store(y + row, total);
@@ -18,11 +17,11 @@ INLINE size_t fold_columns(Fold fold, const Word *x, Word *y, size_t rows, int32
 }
 
 INLINE void fold_rows_as(Fold fold, const Word *x, Word *y, size_t rows, size_t width) {
-    size_t done = element_words(fold.dtype) == 2 ? 0
-                  : width == 2                   ? fold_columns(fold, x, y, rows, 2)
-                  : width == 3                   ? fold_columns(fold, x, y, rows, 3)
-                  : width == 4                   ? fold_columns(fold, x, y, rows, 4)
-                                                 : 0;
+    size_t done = element_words(fold.dtype) == 2 || width < 2 || width > 4 ? 0
+                  : !is_common(fold) ? fold_columns(fold, x, y, rows, (int32_t)width)
+                  : width == 2       ? fold_columns(fold, x, y, rows, 2)
+                  : width == 3       ? fold_columns(fold, x, y, rows, 3)
+                                     : fold_columns(fold, x, y, rows, 4);
     FOLD_ROWS(y + done, false, fold, rows - done, width, row_part, x + done * width, width)
 }
 
@@ -75,40 +74,41 @@ INLINE void fold_lines_as(Fold fold, const Word *x, Word *y, Lines lines) {
     }
 }
 
-/* Each element of `value` becomes the fold of itself, those before it (or after it) and `carry`, which moves on. */
-INLINE Floats scan_vector(Fold fold, Floats value, Floats *carry, bool reverse) {
+/* Each element of `value` becomes the fold of itself, those before it (or after it) and `carry`, which moves on.
+ * `direction` is 1 or -1. */
+INLINE Floats scan_vector(Fold fold, Floats value, Floats *carry, int32_t direction) {
     int32_t words = (int32_t)element_words(fold.dtype);
     Ints lanes = lane_numbers();
     UNROLL
-    for (int32_t shift = words; shift < LANES; shift *= 2) {
-        Ints from = reverse ? lanes + shift : lanes - shift, wrapped = from & (LANES - 1);
+    for (int32_t shift = 1; shift < LANES; shift *= 2) {
+        if (shift < words) continue;
+        Ints from = lanes - direction * shift, wrapped = from & (LANES - 1);
         value = combine(fold, blend(from == wrapped, pick_lanes(value, wrapped), fold_identity(fold)), value);
     }
     Floats before = *carry;
-    *carry = combine(fold, before, pick_lanes(value, (lanes & (words - 1)) + (reverse ? 0 : LANES - words)));
+    *carry = combine(fold, before, pick_lanes(value, (lanes & (words - 1)) + (direction + 1) / 2 * (LANES - words)));
     return combine(fold, before, value);
 }
 
-INLINE void scan_row(Fold fold, const Word *x, Word *y, size_t width, bool reverse) {
+INLINE void scan_row(Fold fold, const Word *x, Word *y, size_t width, int32_t direction) {
     Floats carry = fold_identity(fold);
     size_t rest = width % LANES;
-    for (size_t done = 0; done + LANES <= width; done += LANES) {
-        size_t at = reverse ? width - done - LANES : done;
-        store(y + at, scan_vector(fold, load(x + at), &carry, reverse));
-    }
+    ptrdiff_t at = direction > 0 ? 0 : (ptrdiff_t)width - LANES;
+    for (size_t left = width / LANES; left; left--, at += (ptrdiff_t)direction * LANES)
+        store(y + at, scan_vector(fold, load(x + at), &carry, direction));
     if (!rest) return;
-    size_t at = reverse ? 0 : width - rest;
-    store_first(y + at, scan_vector(fold, pad_with_identity(fold, load_first(x + at, rest), rest), &carry, reverse),
-                rest);
+    at = MAX(at, 0);
+    Floats last = pad_with_identity(fold, load_first(x + at, rest), rest);
+    store_first(y + at, scan_vector(fold, last, &carry, direction), rest);
 }
 
-INLINE void scan_lines(Fold fold, const Word *x, Word *y, Lines lines, bool reverse) {
+INLINE void scan_lines(Fold fold, const Word *x, Word *y, Lines lines, int32_t direction) {
     if (lines.stride == element_words(fold.dtype) && lines.count > 4) {
-        scan_row(fold, x, y, lines.count * lines.stride, reverse);
+        scan_row(fold, x, y, lines.count * lines.stride, direction);
         return;
     }
-    ptrdiff_t step = reverse ? -(ptrdiff_t)lines.stride : (ptrdiff_t)lines.stride;
-    ptrdiff_t at = reverse ? (ptrdiff_t)((lines.count - 1) * lines.stride) : 0;
+    ptrdiff_t step = direction * (ptrdiff_t)lines.stride;
+    ptrdiff_t at = direction > 0 ? 0 : (ptrdiff_t)((lines.count - 1) * lines.stride);
     if (lines.width <= LANES) {
         Floats total = fold_identity(fold);
         for (size_t line = 0; line < lines.count; line++, at += step) {
@@ -122,9 +122,9 @@ INLINE void scan_lines(Fold fold, const Word *x, Word *y, Lines lines, bool reve
         fold_pass(fold, y + at, x + at + step, 1, 0, y + at + step, lines.width);
 }
 
-INLINE void scan_as(Fold fold, const Word *x, Word *y, Lines lines, bool reverse) {
+INLINE void scan_as(Fold fold, const Word *x, Word *y, Lines lines, int32_t direction) {
     for (size_t repeat = 0; repeat < lines.repeats; repeat++)
-        scan_lines(fold, x + repeat * lines.x_step, y + repeat * lines.y_step, lines, reverse);
+        scan_lines(fold, x + repeat * lines.x_step, y + repeat * lines.y_step, lines, direction);
 }
 
 /* ---- One instance of each loop for each fold ---- */
@@ -132,21 +132,21 @@ INLINE void scan_as(Fold fold, const Word *x, Word *y, Lines lines, bool reverse
 typedef struct {
     void (*rows)(const Word *x, Word *y, size_t rows, size_t width);
     void (*lines)(const Word *x, Word *y, const Lines *lines);
-    void (*scan)(const Word *x, Word *y, const Lines *lines, bool reverse);
+    void (*scan)(const Word *x, Word *y, const Lines *lines, int32_t direction);
 } Loops;
 
-/* Where size matters most, only float32 has loops of its own, and the others share one. */
+/* Where size matters most, only the common folds have loops of their own, and the others share one. */
 #ifdef __OPTIMIZE_SIZE__
 #define FOR_FOLD(function, operation, dtype, ...)                                                                      \
-    ((dtype) == GE_DT_FLOAT ? function##_as((Fold){operation, dtype}, __VA_ARGS__)                                     \
-                            : shared_##function((Fold){operation, dtype}, __VA_ARGS__))
+    (is_common((Fold){operation, dtype}) ? function##_as((Fold){operation, dtype}, __VA_ARGS__)                        \
+                                         : shared_##function((Fold){operation, dtype}, __VA_ARGS__))
 #define SHARED static __attribute__((noinline))
 SHARED void shared_fold_rows(Fold fold, const Word *x, Word *y, size_t rows, size_t width) {
     fold_rows_as(fold, x, y, rows, width);
 }
 SHARED void shared_fold_lines(Fold fold, const Word *x, Word *y, Lines lines) { fold_lines_as(fold, x, y, lines); }
-SHARED void shared_scan(Fold fold, const Word *x, Word *y, Lines lines, bool reverse) {
-    scan_as(fold, x, y, lines, reverse);
+SHARED void shared_scan(Fold fold, const Word *x, Word *y, Lines lines, int32_t direction) {
+    scan_as(fold, x, y, lines, direction);
 }
 #else
 #define FOR_FOLD(function, operation, dtype, ...) function##_as((Fold){operation, dtype}, __VA_ARGS__)
@@ -166,8 +166,8 @@ SHARED void shared_scan(Fold fold, const Word *x, Word *y, Lines lines, bool rev
 
 #define DEFINE_RUNNING_FOLD(name, operation, dtype)                                                                    \
     DEFINE_FOLD(name, operation, dtype)                                                                                \
-    static void name##_scan(const Word *x, Word *y, const Lines *lines, bool reverse) {                                \
-        FOR_FOLD(scan, operation, dtype, x, y, *lines, reverse);                                                       \
+    static void name##_scan(const Word *x, Word *y, const Lines *lines, int32_t direction) {                           \
+        FOR_FOLD(scan, operation, dtype, x, y, *lines, direction);                                                     \
     }
 
 #define DEFINE_FOLDS(name, dtype)                                                                                      \
@@ -211,7 +211,7 @@ static void fold_lines(Fold fold, const Word *x, Word *y, const Lines *lines) {
 }
 
 static void scan(Fold fold, const Word *x, Word *y, const Lines *lines, bool reverse) {
-    if (lines->count) loops[fold.dtype][fold.operation].scan(x, y, lines, reverse);
+    if (lines->count) loops[fold.dtype][fold.operation].scan(x, y, lines, reverse ? -1 : 1);
 }
 
 INLINE void divide_vector(GEDataType dtype, Word *y, size_t count, size_t divisor) {

@@ -34,7 +34,7 @@ INLINE Floats blend_wide(WideInts mask, Floats if_set, Floats otherwise) {
     return (Floats)((mask & (WideInts)if_set) | (~mask & (WideInts)otherwise));
 }
 
-INLINE Floats combine(Fold fold, Floats a, Floats b) {
+INLINE Floats combine_inline(Fold fold, Floats a, Floats b) {
 /* Integers add and multiply as unsigned ones, which wrap. */
 #define COMBINE(Vector, Wrapping, choose, Mask)                                                                        \
     (fold.operation == FOLD_SUM       ? (Floats)((Wrapping)a + (Wrapping)b)                                            \
@@ -58,6 +58,13 @@ INLINE Floats combine(Fold fold, Floats a, Floats b) {
 #undef COMBINE
 }
 
+/* Out of line where size matters most, for loops that several folds share. */
+RAGGED Floats combine_any(Fold fold, Floats a, Floats b) { return combine_inline(fold, a, b); }
+
+INLINE Floats combine(Fold fold, Floats a, Floats b) {
+    return __builtin_constant_p(fold.dtype) ? combine_inline(fold, a, b) : combine_any(fold, a, b);
+}
+
 /* These take up to LANES words, and cost nothing more where the count is known to be LANES. */
 INLINE bool is_whole(size_t count) { return __builtin_constant_p(count) && count == LANES; }
 INLINE Floats load_some(const void *from, size_t count) {
@@ -79,6 +86,10 @@ INLINE void store_part(void *to, Floats value, size_t count) {
         store_first(to, value, count);
 }
 
+INLINE Floats load_part(const void *from, size_t count) {
+    return count >= LANES ? load(from) : load_first(from, count);
+}
+
 /* Lane i is x[offsets[i]], where no offset reaches `span`. For near offsets this beats a gather instruction. */
 INLINE Floats pick_near(const Word *x, Ints offsets, size_t span) {
     Ints lanes = offsets & (LANES - 1);
@@ -96,11 +107,12 @@ INLINE Floats pad_with_identity(Fold fold, Floats value, size_t count) {
 INLINE Floats fold_each(Fold fold, Floats *vectors) {
     int32_t words = (int32_t)element_words(fold.dtype);
     UNROLL
-    for (int32_t half = LANES / 2; half >= words; half /= 2) {
+    for (int32_t half = LANES / 2; half; half /= 2) {
         Ints is_low = (lane_numbers() & half) == 0;
         int32_t pairs = half / words;
         UNROLL
-        for (int32_t i = 0; i < pairs; i++) {
+        for (int32_t i = 0; i < half; i++) {
+            if (i >= pairs) continue;
             Floats a = vectors[i], b = vectors[i + pairs];
             vectors[i] = combine(fold, blend(is_low, a, b), pick_lanes(blend(is_low, b, a), lane_numbers() ^ half));
         }
@@ -132,6 +144,9 @@ INLINE Floats fold_each(Fold fold, Floats *vectors) {
         if (rest) (total) = combine(fold, total, pad_with_identity(fold, term(__VA_ARGS__, at, rest), rest));          \
     } while (0)
 
+/* Whether a fold is common enough to get the longer code that its shortest rows want. */
+INLINE bool is_common(Fold fold) { return fold.dtype == GE_DT_FLOAT && fold.operation != FOLD_PRODUCT; }
+
 /* Stores the fold of each row, of which term(..., row, at, count) gives `count` words, as an element of `y`.
  * If that `is_padded` to whole vectors, the padding gets the identity. */
 #define FOLD_ROWS(y, is_padded, fold, rows, width, term, ...)                                                          \
@@ -139,15 +154,15 @@ INLINE Floats fold_each(Fold fold, Floats *vectors) {
          first += group) {                                                                                             \
         size_t present = MIN(group, (rows)-first);                                                                     \
         Floats totals[LANES], folded;                                                                                  \
-        if (present == group && (width) <= LANES) {                                                                    \
+        if (is_common(fold) && present == group && (width) <= LANES) {                                                 \
             Floats registers[LANES];                                                                                   \
             UNROLL                                                                                                     \
-            for (size_t row = 0; row < group; row++)                                                                   \
+            for (size_t row = 0; row < LANES; row++)                                                                   \
                 registers[row] = pad_with_identity(fold, term(__VA_ARGS__, first + row, 0, width), width);             \
             folded = fold_each(fold, registers);                                                                       \
         } else {                                                                                                       \
             UNROLL                                                                                                     \
-            for (size_t row = 0; row < group; row++) totals[row] = fold_identity(fold);                                \
+            for (size_t row = 0; row < LANES; row++) totals[row] = fold_identity(fold);                                \
             for (size_t row = 0; row < present; row++) {                                                               \
                 Floats total;                                                                                          \
                 FOLD_ROW(total, fold, width, term, __VA_ARGS__, first + row);                                          \

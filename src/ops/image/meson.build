@@ -1,11 +1,13 @@
 sources += files(
-  'families.c',
   'maximum_position.c',
+  'suppression.c',
+  'taps.c',
+  'window.c',
+)
+cold_sources += files(
+  'families.c',
   'onnx_pool.c',
   'plane.c',
   'pool.c',
   'resize.c',
-  'suppression.c',
-  'taps.c',
-  'window.c',
 )

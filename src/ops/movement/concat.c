@@ -53,7 +53,7 @@ static GEStatus tile_concat(GEContext *context) {
 
 static void copy_parts(GEContext *context, const ConcatTiling *tiling, size_t row, size_t rows, Range columns) {
     char *to = (char *)GEContextGetOutputData(context, 0) + row * tiling->row_bytes;
-    if (tiling->interleave) {
+    if (tiling->interleave && rows * tiling->starts[1] >= CACHE_LINE) {
         const char *sources[MAX_WOVEN];
         for (size_t i = 0; i < tiling->input_count; i++)
             sources[i] = (const char *)GEContextGetInputData(context, i) + row * tiling->starts[1];

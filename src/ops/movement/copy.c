@@ -39,8 +39,7 @@ static bool is_contiguous(CopyAxis axis, size_t cell) {
     return axis.count > 1 && axis.from == (ptrdiff_t)cell && axis.to == axis.from;
 }
 
-/* The axis that reads the rest of the cache lines which the columns touch; or, if the plane would be tiny, a long one.
- */
+/* The axis that reads the rest of the cache lines that the columns touch, or a long one if that plane is tiny. */
 static int choose_rows(const Axes *axes, const Plane *plane) {
     int best = 0;
     ptrdiff_t nearest = MIN(labs(plane->columns.from), CACHE_LINE);
@@ -55,35 +54,38 @@ static int choose_rows(const Axes *axes, const Plane *plane) {
     return best;
 }
 
-static PlaneCopy choose_transpose(GEIsa isa, const Plane *plane) {
-    int size = size_class(plane->cell);
-    CopyAxis rows = plane->rows, columns = plane->columns;
-    const SizedPlaneKernels *kernels = &plane_kernels(isa)->sized[size];
-    if (columns.count <= MAX_WOVEN && rows.to == (ptrdiff_t)(columns.count * plane->cell))
-        return kernels->weave[columns.count];
-    if (rows.count <= MAX_WOVEN && columns.from == (ptrdiff_t)(rows.count * plane->cell))
-        return kernels->unweave[rows.count];
-    /* A short side takes the vectors of a lower level. */
+/* The kernels of the highest level whose vectors a side of `count` cells fills, or NULL. */
+static const SizedPlaneKernels *kernels_for_side(GEIsa isa, size_t count, size_t cell) {
     for (int level = (int)isa; level >= GE_ISA_BASELINE; level--) {
-        const PlaneKernels *narrower = plane_kernels((GEIsa)level);
-        if (narrower->vector_bytes <= MIN(rows.count, columns.count) * plane->cell)
-            return narrower->sized[size].transpose;
+        const PlaneKernels *kernels = plane_kernels((GEIsa)level);
+        if (kernels->vector_bytes <= count * cell) return &kernels->sized[size_class(cell)];
     }
-    return plane_kernels(isa)->any;
+    return NULL;
+}
+
+/* For rows of the result that are made of elements, side by side. NULL where no special kernel fits. */
+static PlaneCopy choose_sized_kernel(GEIsa isa, const Plane *plane) {
+    CopyAxis rows = plane->rows, columns = plane->columns;
+    ptrdiff_t cell = (ptrdiff_t)plane->cell;
+    const SizedPlaneKernels *down = kernels_for_side(isa, rows.count, plane->cell);
+    const SizedPlaneKernels *across = kernels_for_side(isa, columns.count, plane->cell);
+    if (rows.from == cell && (columns.from || columns.count <= MAX_WOVEN)) {
+        if (down && columns.count <= MAX_WOVEN && rows.to == (ptrdiff_t)columns.count * cell) return down->weave;
+        if (across && rows.count <= MAX_WOVEN && columns.from == (ptrdiff_t)rows.count * cell)
+            return across->unweave[rows.count];
+        return down && across ? (rows.count < columns.count ? down : across)->transpose : NULL;
+    }
+    if (columns.count < SHORT_AXIS) return NULL;
+    if (columns.from == 0) return plane_kernels(isa)->sized[size_class(plane->cell)].repeat;
+    if (across && columns.from == -cell) return across->reverse;
+    return across && columns.from == 2 * cell ? across->decimate : NULL;
 }
 
 static PlaneCopy choose_kernel(GEIsa isa, const Plane *plane) {
-    const PlaneKernels *kernels = plane_kernels(isa);
-    ptrdiff_t cell = (ptrdiff_t)plane->cell;
-    if (is_contiguous(plane->columns, plane->cell)) return kernels->long_rows;
-    if (!is_element_size(plane->cell) || plane->columns.to != cell) return kernels->any;
-    if (plane->rows.from == cell && (plane->columns.from || plane->columns.count <= MAX_WOVEN))
-        return choose_transpose(isa, plane);
-    if (plane->columns.count < SHORT_AXIS) return kernels->any;
-    const SizedPlaneKernels *sized = &kernels->sized[size_class(plane->cell)];
-    if (plane->columns.from == 0) return sized->repeat;
-    if (plane->columns.from == -cell) return sized->reverse;
-    return plane->columns.from == 2 * cell ? sized->decimate : kernels->any;
+    if (is_contiguous(plane->columns, plane->cell)) return plane_kernels(isa)->long_rows;
+    bool is_sized = is_element_size(plane->cell) && plane->columns.to == (ptrdiff_t)plane->cell;
+    PlaneCopy sized = is_sized ? choose_sized_kernel(isa, plane) : NULL;
+    return sized ? sized : plane_kernels(isa)->any;
 }
 
 /* Shortens a side of the tile to about `wanted` cells, and returns the axis that goes from tile to tile. */
@@ -112,8 +114,8 @@ Copy plan_copy(const GEPlatformInfo *platform, const GEShape *shape, const int64
         copy.tile.cell *= take_axis(&axes, 0).count;
     copy.tile.columns = take_axis(&axes, 0);
     copy.tile.rows = take_axis(&axes, choose_rows(&axes, &copy.tile));
-    copy.kernel = choose_kernel(platform->isa, &copy.tile);
     cut_into_tiles(&copy, tile_budget(platform));
+    copy.kernel = choose_kernel(platform->isa, &copy.tile);
     for (int i = 0; i < axes.count; i++) copy.axes[copy.rank++] = axes.items[i];
     copy.tile_count = 1;
     for (int i = 0; i < copy.rank; i++) copy.tile_count *= copy.axes[i].count;

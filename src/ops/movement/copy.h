@@ -4,9 +4,6 @@
 #include "kernels/movement/plane.h"
 #include "ops/support.h"
 
-/* Below this length, a loop of vectors is slower than one of single cells. */
-enum { SHORT_AXIS = 8 };
-
 typedef struct {
     PlaneCopy kernel;
     Plane tile;

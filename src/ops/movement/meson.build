@@ -1,18 +1,20 @@
 sources += files(
-  'arguments.c',
   'compress.c',
   'concat.c',
   'copy.c',
-  'families.c',
   'gather.c',
   'generate.c',
   'layout.c',
   'pad.c',
   'positions.c',
+  'scatter.c',
+  'unique.c',
+)
+cold_sources += files(
+  'arguments.c',
+  'families.c',
   'regroup.c',
   'reorder.c',
-  'scatter.c',
   'shape.c',
   'slice.c',
-  'unique.c',
 )

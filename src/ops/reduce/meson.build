@@ -1,4 +1,10 @@
 sources += files(
+  'reduction.c',
+  'row_plan.c',
+  'scan.c',
+  'top_k.c',
+)
+cold_sources += files(
   'arg_extreme.c',
   'axes.c',
   'channel_norm.c',
@@ -7,9 +13,5 @@ sources += files(
   'layer_norm.c',
   'normalize.c',
   'reduce.c',
-  'reduction.c',
-  'row_plan.c',
-  'scan.c',
   'softmax.c',
-  'top_k.c',
 )

@@ -1,1 +1,1 @@
-sources += files('rules.c')
+cold_sources += files('rules.c')
