@@ -1,5 +1,6 @@
 harness = declare_dependency(
-  link_with: static_library('harness', 'support/array.c', 'support/harness.c', dependencies: [minige, cmocka]),
+  link_with: static_library('harness', 'support/array.c', 'support/harness.c', 'support/scratch.c',
+    dependencies: [minige, cmocka]),
   include_directories: 'support',
   dependencies: [minige, cmocka, libm, threads],
 )

@@ -1,6 +1,5 @@
-/* A model that declares float planes is fed a uint8 image: the config file in argv[1] puts the preprocessing between.
- */
-#include "sample.h"
+/* A model that declares float planes is fed a uint8 image: the config file in argv[1] preprocesses it. */
+#include "run_once.h"
 
 #include <math.h>
 
@@ -25,22 +24,9 @@ int main(int argc, char **argv) {
     GEOperator *model = GEGraphAddNode(graph, "Tanh", NULL, &data, 1, NULL);
     GEGraphSetOutputs(graph, &model, 1);
 
-    CHECK(GEInitialize(NULL));
-    GESession *session = GESessionCreate((GEOption[]){{"ge.insertOpFile", argc > 1 ? argv[1] : "aipp.cfg"}, {0}});
-    CHECK(GESessionAddGraph(session, 0, graph, NULL));
-
     for (size_t i = 0; i < sizeof pixels; i++) ((uint8_t *)pixels)[i] = (uint8_t)(i * 37);
     GETensor *image = GETensorCreate(&GE_DESC(GE_DT_UINT8, 1, HEIGHT, WIDTH, 3), pixels, sizeof pixels);
-    GETensor *y = NULL, *expected = reference();
-    CHECK(GESessionRunGraph(session, 0, &image, 1, &y, 1));
-    CHECK(GETensorPrint(y, stdout));
-    CHECK(GETensorAllClose(y, expected, 1e-5, 1e-6, NULL));
-
-    GETensorDestroy(image);
-    GETensorDestroy(y);
-    GETensorDestroy(expected);
-    GEGraphDestroy(graph);
-    GESessionDestroy(session);
-    CHECK(GEFinalize());
+    const GEOption options[] = {{"ge.insertOpFile", argc > 1 ? argv[1] : "aipp.cfg"}, {0}};
+    run_once(graph, options, image, reference());
     return 0;
 }

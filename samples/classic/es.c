@@ -1,5 +1,5 @@
 /* A gated dense layer, written with the eager-style builder: (a, b) = split(x * w + bias), y = a * sigmoid(b). */
-#include "sample.h"
+#include "run_once.h"
 
 #include <ge/es.h>
 #include <math.h>
@@ -33,21 +33,6 @@ static GETensor *reference(void) {
 }
 
 int main(void) {
-    CHECK(GEInitialize(NULL));
-    GESession *session = GESessionCreate(NULL);
-    GEGraph *graph = gated_layer();
-    GETensor *input = GETensorCreate(&GE_DESC(GE_DT_FLOAT, ROWS, DEPTH), x, sizeof x), *y = NULL,
-             *expected = reference();
-    CHECK(GESessionAddGraph(session, 0, graph, NULL));
-    CHECK(GESessionRunGraph(session, 0, &input, 1, &y, 1));
-    CHECK(GETensorPrint(y, stdout));
-    CHECK(GETensorAllClose(y, expected, 1e-5, 1e-6, NULL));
-
-    GETensorDestroy(input);
-    GETensorDestroy(y);
-    GETensorDestroy(expected);
-    GEGraphDestroy(graph);
-    GESessionDestroy(session);
-    CHECK(GEFinalize());
+    run_once(gated_layer(), NULL, GETensorCreate(&GE_DESC(GE_DT_FLOAT, ROWS, DEPTH), x, sizeof x), reference());
     return 0;
 }

@@ -50,7 +50,8 @@ static void embed(GESession *session, const Vocabulary *vocabulary, const char *
 int main(int argc, char **argv) {
     if (argc < 4) return fputs("usage: embed MODEL VOCABULARY SENTENCE...\n", stderr), EXIT_FAILURE;
     Vocabulary vocabulary;
-    if (!vocabulary_load(&vocabulary, argv[2])) return perror(argv[2]), EXIT_FAILURE;
+    const char *failure = vocabulary_load(&vocabulary, argv[2]);
+    if (failure) return fprintf(stderr, "embed: %s: %s\n", argv[2], failure), EXIT_FAILURE;
 
     check(GEInitialize(NULL) == GE_SUCCESS);
     GEGraph *graph = GEGraphParseOnnx(argv[1], NULL);

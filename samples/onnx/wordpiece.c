@@ -1,38 +1,47 @@
 #include "wordpiece.h"
 
 #include <ctype.h>
+#include <errno.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { MAX_WORD = 100, TABLE_SIZE = 1 << 17, NOT_FOUND = -1 };
 
-bool vocabulary_load(Vocabulary *out_vocabulary, const char *path) {
+static int64_t find(const Vocabulary *vocabulary, const char *token) {
+    ENTRY *found;
+    struct hsearch_data ids = vocabulary->ids;
+    return hsearch_r((ENTRY){(char *)token}, FIND, &found, &ids) ? (intptr_t)found->data : NOT_FOUND;
+}
+
+static bool index_lines(Vocabulary *vocabulary) {
+    if (!hcreate_r(TABLE_SIZE, &vocabulary->ids)) return false;
+    char *rest = vocabulary->text;
+    for (intptr_t id = 0; rest; id++) {
+        ENTRY entry = {strsep(&rest, "\n"), (void *)id}, *entered; // NOLINT(performance-no-int-to-ptr)
+        entry.key[strcspn(entry.key, " \t\r")] = '\0';
+        if (!hsearch_r(entry, ENTER, &entered, &vocabulary->ids)) return false;
+    }
+    return find(vocabulary, "[CLS]") != NOT_FOUND && find(vocabulary, "[SEP]") != NOT_FOUND &&
+           find(vocabulary, "[UNK]") != NOT_FOUND;
+}
+
+const char *vocabulary_load(Vocabulary *out_vocabulary, const char *path) {
     *out_vocabulary = (Vocabulary){0};
     FILE *file = fopen(path, "r");
-    if (!file) return false;
+    if (!file) return strerror(errno);
     size_t capacity = 0;
-    bool is_valid =
-        getdelim(&out_vocabulary->text, &capacity, '\0', file) > 0 && hcreate_r(TABLE_SIZE, &out_vocabulary->ids);
+    bool is_valid = getdelim(&out_vocabulary->text, &capacity, '\0', file) > 0 && index_lines(out_vocabulary);
     fclose(file);
-    char *rest = out_vocabulary->text;
-    for (intptr_t id = 0; is_valid && rest; id++) {
-        ENTRY entry = {strsep(&rest, "\n"), (void *)id}, *entered; // NOLINT(performance-no-int-to-ptr)
-        is_valid = hsearch_r(entry, ENTER, &entered, &out_vocabulary->ids);
-    }
-    if (!is_valid) vocabulary_free(out_vocabulary);
-    return is_valid;
+    if (is_valid) return NULL;
+    vocabulary_free(out_vocabulary);
+    return "expected BERT's vocab.txt: UTF-8 with one token a line, among them [CLS], [SEP] and [UNK]";
 }
 
 void vocabulary_free(Vocabulary *vocabulary) {
     hdestroy_r(&vocabulary->ids);
     free(vocabulary->text);
-}
-
-static int64_t find(const Vocabulary *vocabulary, const char *token) {
-    ENTRY *found;
-    struct hsearch_data ids = vocabulary->ids;
-    return hsearch_r((ENTRY){(char *)token}, FIND, &found, &ids) ? (intptr_t)found->data : NOT_FOUND;
 }
 
 /* Takes the longest known piece again and again. Returns how many there are, or 0 if the word cannot be split. */

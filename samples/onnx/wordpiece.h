@@ -2,7 +2,6 @@
 #pragma once
 
 #include <search.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 typedef struct {
@@ -10,7 +9,7 @@ typedef struct {
     struct hsearch_data ids;
 } Vocabulary;
 
-bool vocabulary_load(Vocabulary *out_vocabulary, const char *path); /* sets errno when it fails */
+const char *vocabulary_load(Vocabulary *out_vocabulary, const char *path); /* gives NULL, or why it failed */
 void vocabulary_free(Vocabulary *vocabulary);
 
 /* Stores the ids of [CLS], as much of the text as fits, and [SEP]. Returns their number. */

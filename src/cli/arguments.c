@@ -51,7 +51,7 @@ static void read_flags(int argc, char **argv, Arguments *arguments) {
 
 static GEOption *collect_options(const Arguments *arguments) {
     Words given = arguments->flags[FLAG_OPTION];
-    GEOption *options = allocate(given.count + 4, sizeof *options);
+    GEOption *options = allocate(given.count + FLAG_COUNT, sizeof *options); /* some flags stand for one too */
     for (size_t i = 0; i < given.count; i++) {
         char *equals = strchr(given.items[i], '=');
         if (!equals) refuse("--option takes KEY=VALUE, got '%s'", given.items[i]);
@@ -102,6 +102,15 @@ double flag_number(const Arguments *arguments, Flag flag, double fallback) {
     if (end == text || *end || !isfinite(number) || number < 0)
         refuse("--%s takes a number that is not negative, got '%s'", flags[flag].name, text);
     return number;
+}
+
+uint32_t flag_whole_number(const Arguments *arguments, Flag flag, uint32_t least) {
+    const char *text = flag_text(arguments, flag);
+    if (!text) return 0;
+    double number = flag_number(arguments, flag, 0);
+    if (number < least || number > UINT32_MAX || number != floor(number))
+        refuse("--%s takes a whole number from %u to %u, got '%s'", flags[flag].name, least, UINT32_MAX, text);
+    return (uint32_t)number;
 }
 
 static void print_row(const char *prefix, const char *name, const char *value, const char *help) {

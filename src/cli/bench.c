@@ -13,6 +13,7 @@ enum { MIN_RUNS = 3, MAX_SAMPLES = 1 << 14 };
 typedef struct {
     double *samples; /* seconds a run, from every `stride`th run */
     size_t sample_count, stride, run_count;
+    double shortest, longest; /* of all runs */
 } Timings;
 
 static double now(void) {
@@ -22,6 +23,8 @@ static double now(void) {
 }
 
 static void add_sample(Timings *timings, double seconds) {
+    timings->shortest = fmin(timings->shortest, seconds);
+    timings->longest = fmax(timings->longest, seconds);
     if (timings->run_count++ % timings->stride) return;
     timings->samples[timings->sample_count++] = seconds;
     if (timings->sample_count < MAX_SAMPLES) return;
@@ -32,7 +35,7 @@ static void add_sample(Timings *timings, double seconds) {
 
 static Timings time_runs(Model *model, double seconds) {
     const double progress_interval = 0.2;
-    Timings timings = {allocate(MAX_SAMPLES, sizeof(double)), .stride = 1};
+    Timings timings = {allocate(MAX_SAMPLES, sizeof(double)), .stride = 1, .shortest = INFINITY};
     bool shows_progress = isatty(STDERR_FILENO);
     double start = now(), last = start, next_progress = start;
     while (last - start < seconds || timings.run_count < MIN_RUNS) {
@@ -56,23 +59,25 @@ static int by_value(const void *a, const void *b) {
 }
 
 static void print_time(const char *label, double seconds) {
-    printf("%s %.4g %s", label,
-           seconds * (seconds < 1e-3 ? 1e6
-                      : seconds < 1  ? 1e3
-                                     : 1),
-           seconds < 1e-3 ? "us"
-           : seconds < 1  ? "ms"
-                          : "s");
+    if (seconds < 1e-3)
+        printf("%s %.4g us", label, seconds * 1e6);
+    else if (seconds < 1)
+        printf("%s %.4g ms", label, seconds * 1e3);
+    else
+        printf("%s %.4g s", label, seconds);
+}
+
+static double percentile(const Timings *timings, size_t percent) {
+    return timings->samples[((timings->sample_count - 1) * percent + 50) / 100];
 }
 
 static void print_timings(Timings *timings) {
-    static const struct {
-        const char *label;
-        size_t percent;
-    } points[] = {{"run time:     min", 0}, {", median", 50}, {", p90", 90}, {", p99", 99}, {", max", 100}};
     qsort(timings->samples, timings->sample_count, sizeof(double), by_value);
-    for (size_t i = 0; i < COUNT_OF(points); i++)
-        print_time(points[i].label, timings->samples[((timings->sample_count - 1) * points[i].percent + 50) / 100]);
+    print_time("run time:     min", timings->shortest);
+    print_time(", median", percentile(timings, 50));
+    print_time(", p90", percentile(timings, 90));
+    print_time(", p99", percentile(timings, 99));
+    print_time(", max", timings->longest);
     printf(" (%zu runs)\n", timings->run_count);
 }
 
@@ -126,7 +131,10 @@ static int bench(const Arguments *arguments) {
     Timings timings = time_runs(&model, seconds);
     print_timings(&timings);
     print_footprint(&model);
-    if (shows_profile) putchar('\n'), check(GESessionPrintReport(model.session, GRAPH_ID, GE_REPORT_PROFILE, stdout));
+    if (shows_profile) {
+        putchar('\n');
+        check(GESessionPrintReport(model.session, GRAPH_ID, GE_REPORT_PROFILE, stdout));
+    }
     if (trace) check(GESessionPrintReport(model.session, GRAPH_ID, GE_REPORT_TRACE, trace));
     if (trace && fclose(trace)) refuse("cannot write the trace: %s", strerror(errno));
     free(timings.samples);

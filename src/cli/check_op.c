@@ -2,13 +2,8 @@
 #include "command.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-static uint64_t flag_count(const Arguments *arguments, Flag flag) {
-    return (uint64_t)fmin(flag_number(arguments, flag, 0), UINT32_MAX);
-}
 
 static void print_fault(void) {
     char *message = checked(strdup(GEGetErrorMsg())), *rest = NULL;
@@ -32,9 +27,9 @@ static void print_pass(const char *type, const GEOpCheckResult *result) {
 }
 
 static int check_op(const Arguments *arguments) {
-    GEOpCheck request =
-        GE_OP_CHECK(arguments->operand, .examples = flag_text(arguments, FLAG_EXAMPLES),
-                    .cases = flag_count(arguments, FLAG_CASES), .seed = flag_count(arguments, FLAG_SEED));
+    GEOpCheck request = GE_OP_CHECK(arguments->operand, .examples = flag_text(arguments, FLAG_EXAMPLES),
+                                    .cases = flag_whole_number(arguments, FLAG_CASES, 1),
+                                    .seed = flag_whole_number(arguments, FLAG_SEED, 0));
     GEOpCheckResult result;
     check(GEInitialize(arguments->options));
     GEStatus status = GECheckOp(&request, &result);

@@ -65,6 +65,9 @@ const char *flag_text(const Arguments *arguments, Flag flag);
 /* The same as a number that is not negative. */
 double flag_number(const Arguments *arguments, Flag flag, double fallback);
 
+/* The same as a whole number from `least` up; 0 if the flag is not given. */
+uint32_t flag_whole_number(const Arguments *arguments, Flag flag, uint32_t least);
+
 /* ---- report.c ---- */
 
 /* Ends the program with EXIT_REFUSED. */

@@ -3,19 +3,24 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
-static GEGraph *parse_model(const Arguments *arguments) {
-    GEOption shape[2] = {{0}}; /* the importer acts on nothing else, and would repeat the engine's warnings */
+/* The last value that was given for the key; the empty one leaves it unset. */
+static GEOption given_option(const Arguments *arguments, const char *key) {
+    GEOption last = {key, ""};
     for (const GEOption *option = arguments->options; option->key; option++)
-        if (!strcmp(option->key, "ge.inputShape")) shape[0] = *option;
-    return checked(GEGraphParseOnnx(arguments->operand, shape));
+        if (!strcmp(option->key, key)) last = *option;
+    return last;
 }
 
+/* The engine and the importer get only their own options, so that the rest apply to this model's session alone. */
 Model model_open(const Arguments *arguments) {
-    check(GEInitialize(arguments->options));
-    GEGraph *graph = parse_model(arguments);
-    Model model = {.session = checked(GESessionCreate(NULL))};
+    check(GEInitialize(
+        (GEOption[]){given_option(arguments, "ge.opsProtoLibPath"), given_option(arguments, "ge.soLoadPath"), {0}}));
+    Model model = {.session = checked(GESessionCreate(arguments->options))};
+    GEGraph *graph =
+        checked(GEGraphParseOnnx(arguments->operand, (GEOption[]){given_option(arguments, "ge.inputShape"), {0}}));
     check(GESessionAddGraph(model.session, GRAPH_ID, graph, NULL));
     GEGraphDestroy(graph);
 
@@ -49,16 +54,21 @@ void model_close(Model *model) {
     check(GEFinalize());
 }
 
-static bool ends_with(const char *text, const char *end) {
-    return strlen(text) >= strlen(end) && !strcmp(text + strlen(text) - strlen(end), end);
+static bool has_extension(const char *path, const char *extension) {
+    const char *dot = strrchr(path, '.');
+    return dot && !strcasecmp(dot, extension);
 }
 
 /* The formats that do not describe themselves take what the port declares. */
 static GETensor *load_tensor(const char *path, const GEGraphPort *port) {
-    if (ends_with(path, ".pb")) return checked(GETensorParseOnnx(path));
+    if (has_extension(path, ".pb")) return checked(GETensorParseOnnx(path));
+    if (has_extension(path, ".npy")) return checked(GETensorLoadFromFile(path, NULL));
     GETensorDesc desc = port->desc;
-    if (ends_with(path, ".t")) desc.shape.rank = GE_UNKNOWN_RANK;
-    return checked(GETensorLoadFromFile(path, ends_with(path, ".npy") ? NULL : &desc));
+    if (has_extension(path, ".t"))
+        desc.shape.rank = GE_UNKNOWN_RANK;
+    else if (!has_extension(path, ".bin"))
+        refuse("cannot read '%s': expected a name that ends in .npy, .pb, .t or .bin", path);
+    return checked(GETensorLoadFromFile(path, &desc));
 }
 
 /* The port that NAME=FILE names, or `count`. Both names and paths may hold '=' themselves. */

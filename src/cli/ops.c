@@ -72,11 +72,9 @@ static void print_table(const char *const *types, size_t count, bool wants_onnx)
 static void print_reference(const char *const *types, size_t count) {
     puts("# Operators\n\n"
          "`minige ops --markdown` writes this page from the operators' definitions; `minige ops TYPE` shows one.\n\n"
-         "A port written `bias?` is optional, and `x*` takes any number of tensors. An attribute with neither a "
-         "default\n"
-         "nor a `?` is required. The data types are those of the first input that holds data: floats are float16, "
-         "bf16,\n"
-         "float32 and double; integers are signed or unsigned, of 8 to 64 bits; all adds bool.\n\n"
+         "A port written `bias?` is optional, and `x*` takes any number of tensors. An attribute with neither a\n"
+         "default nor a `?` is required. The data types are those of the first input that holds data: floats are\n"
+         "float16, bf16, float32 and double; integers are signed or unsigned, of 8 to 64 bits; all adds bool.\n\n"
          "## GE's operators and their kin\n");
     print_table(types, count, false);
     puts("\n## Operators with ONNX's meaning\n\n"

@@ -9,17 +9,17 @@
 
 enum { SHOWN_VALUES = 8 };
 
-/* Converts with the engine's own Cast. */
-static GETensor *as_doubles(GESession *session, GETensor *tensor) {
-    enum { CAST_ID = GRAPH_ID + 1 };
+/* Converts with the engine's own Cast, in a session that has none of the model's options. */
+static GETensor *as_doubles(GETensor *tensor) {
+    GESession *session = checked(GESessionCreate(NULL));
     GEGraph *graph = GEGraphCreate("summary");
     GEOperator *cast = GEGraphAddNode(graph, "Cast", NULL, GE_OPERATORS(GEGraphAddData(graph, "x", NULL)),
                                       GE_ATTRS(GE_INT("dst_type", GE_DT_DOUBLE)));
     GEGraphSetOutputs(graph, &cast, 1);
     GETensor *doubles = NULL;
-    check(GESessionAddGraph(session, CAST_ID, graph, NULL));
-    check(GESessionRunGraph(session, CAST_ID, &tensor, 1, &doubles, 1));
-    check(GESessionRemoveGraph(session, CAST_ID));
+    check(GESessionAddGraph(session, GRAPH_ID, graph, NULL));
+    check(GESessionRunGraph(session, GRAPH_ID, &tensor, 1, &doubles, 1));
+    GESessionDestroy(session);
     GEGraphDestroy(graph);
     return doubles;
 }
@@ -46,7 +46,7 @@ static void print_values(const double *values, size_t count, bool are_whole) {
 static void summarise_outputs(const Model *model) {
     for (size_t i = 0; i < model->output_count; i++) {
         const GETensorDesc *desc = GETensorGetTensorDesc(model->outputs[i]);
-        GETensor *doubles = as_doubles(model->session, model->outputs[i]);
+        GETensor *doubles = as_doubles(model->outputs[i]);
         print_port("output", i, model->output_ports[i].name, desc);
         print_values(GETensorGetData(doubles), GETensorGetSize(doubles) / sizeof(double),
                      !(GE_DTYPE(desc->dtype) & GE_DTYPES_FLOAT));

@@ -1,9 +1,11 @@
 /* How the generated functions pass their parameters on. */
 #pragma once
 
-#include <stdint.h>
+#include <ge/attr.h>
 
-/* What a parameter is. A list is followed by its count. */
+enum { ES_MAX_PARAMETERS = 64 };
+
+/* What a parameter is. A list is followed by its count. A number is passed as an int64_t. */
 typedef enum {
     ES_INPUT = 'i',
     ES_INPUTS = 'I',
@@ -16,9 +18,4 @@ typedef enum {
     ES_POINTER = 'p'
 } EsKind;
 
-/* Hundreds of generated functions make this call, so it takes their arguments as they come. */
-typedef union {
-    const void *pointer;
-    int64_t integer;
-    float real;
-} EsArgument;
+static inline bool is_list(GEAttrType type) { return type >= GE_ATTR_LIST_INT; }

@@ -25,8 +25,10 @@ struct EsCGraphBuilder {
     GEOperator *attr_holder;
 };
 
-/* `kinds` has an EsKind for each argument. Returns a holder for each output position, and at least one; or NULL. */
-EsCTensorHolder **es_call(const char *type, const char *kinds, const EsArgument *arguments);
+/* `kinds` has an EsKind for each further argument. Returns a holder for each output position, and at least one; or
+ * NULL. Hundreds of generated functions make these calls, and passing their parameters on keeps each one small. */
+EsCTensorHolder **es_call(const char *type, const char *kinds, ...);
+EsCTensorHolder *es_call_for_first(const char *type, const char *kinds, ...);
 
 static inline EsCTensorHolder *es_first(EsCTensorHolder **holders) { return holders ? holders[0] : NULL; }
 

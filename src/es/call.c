@@ -6,6 +6,12 @@
 #include <math.h>
 #include <string.h>
 
+typedef union {
+    const void *pointer;
+    int64_t integer;
+    float real;
+} EsArgument;
+
 /* The arguments that are still to be read. */
 typedef struct {
     const char *kind;
@@ -59,8 +65,6 @@ static GEStatus connect_port(GEOperator *op, size_t port, Members inputs) {
     }
     return GE_SUCCESS;
 }
-
-static bool is_list(GEAttrType type) { return type >= GE_ATTR_LIST_INT; }
 
 static bool is_unset(const GEAttrInfo *info, const GEAttr *attr) {
     if (is_list(attr->type)) return !attr->integers && !attr->count && !info->is_required;
@@ -120,12 +124,36 @@ static void release_arguments(Arguments arguments) {
     }
 }
 
-EsCTensorHolder **es_call(const char *type, const char *kinds, const EsArgument *arguments) {
-    Arguments all = {kinds, arguments};
+static EsCTensorHolder **call(const char *type, const char *kinds, va_list given) {
+    EsArgument values[ES_MAX_PARAMETERS] = {0};
+    for (size_t i = 0; kinds[i]; i++) {
+        switch (kinds[i]) {
+        case ES_NUMBER: values[i].integer = va_arg(given, int64_t); break;
+        case ES_REAL: values[i].real = (float)va_arg(given, double); break;
+        default: values[i].pointer = va_arg(given, const void *);
+        }
+    }
+    Arguments all = {kinds, values};
     EsCGraphBuilder *builder = find_builder(all);
     GEGraph *graph = es_graph(builder);
     GEOperator *op = graph ? GEGraphAddOp(graph, type, NULL) : NULL;
     if (op && complete(op, all) != GE_SUCCESS) op = NULL;
     release_arguments(all);
     return es_hold(builder, op);
+}
+
+EsCTensorHolder **es_call(const char *type, const char *kinds, ...) {
+    va_list given;
+    va_start(given, kinds);
+    EsCTensorHolder **holders = call(type, kinds, given);
+    va_end(given);
+    return holders;
+}
+
+EsCTensorHolder *es_call_for_first(const char *type, const char *kinds, ...) {
+    va_list given;
+    va_start(given, kinds);
+    EsCTensorHolder *holder = es_first(call(type, kinds, given));
+    va_end(given);
+    return holder;
 }

@@ -27,11 +27,10 @@ static const struct {
 
 /* Keywords of C and C++, and macros of their standard headers, that could name a port or an attribute. */
 static const char reserved[] =
-    " I and asm auto bool break case catch char class complex concept const continue default delete do double else enum"
-    " errno explicit export extern false float for friend goto if inline int linux long mutable namespace new not "
-    "operator"
-    " or private protected public register requires restrict return short signed sizeof static struct switch template"
-    " this throw true try typedef union unix unsigned using virtual void volatile while xor ";
+    " I and asm auto bool break case catch char class complex concept const continue default delete do double else"
+    " enum errno explicit export extern false float for friend goto if inline int linux long mutable namespace new"
+    " not operator or private protected public register requires restrict return short signed sizeof static struct"
+    " switch template this throw true try typedef union unix unsigned using virtual void volatile while xor ";
 
 typedef struct {
     char text[128];
@@ -41,8 +40,8 @@ typedef struct {
 typedef struct {
     FILE *out;
     const GEOpInfo *info;
-    Name names[128]; /* of the parameters so far */
-    char kinds[128 + 1];
+    Name names[ES_MAX_PARAMETERS]; /* of the parameters so far */
+    char kinds[ES_MAX_PARAMETERS + 1];
     size_t name_count;
     const Name *output_counts; /* the first of those parameters */
 } Function;
@@ -88,7 +87,6 @@ static bool returns_struct(const GEOpInfo *info) {
     return info->output_count > 1 || (info->output_count == 1 && info->outputs[0].kind == GE_PORT_DYNAMIC);
 }
 
-static bool is_list(const GEAttrInfo *attr) { return attr->value.type >= GE_ATTR_LIST_INT; }
 static bool is_optional(const GEAttrInfo *attr) { return !attr->is_required && !attr->has_default; }
 
 static void write_signature(Function *function) {
@@ -109,7 +107,7 @@ static void write_signature(Function *function) {
         bool has_three_states = attr->value.type == GE_ATTR_BOOL && is_optional(attr);
         add_parameter(function, attr_types[attr->value.type].kind,
                       has_three_states ? "int " : attr_types[attr->value.type].c_type, attr->value.name, "");
-        if (is_list(attr)) add_parameter(function, ES_NUMBER, "int64_t ", attr->value.name, "_num");
+        if (is_list(attr->value.type)) add_parameter(function, ES_NUMBER, "int64_t ", attr->value.name, "_num");
     }
     fputs(")", function->out);
 }
@@ -141,22 +139,18 @@ static void write_declaration(FILE *out, const GEOpInfo *info) {
 
 /* ---- The source ---- */
 
-static void write_call(const Function *function) {
-    FILE *out = function->out;
-    fputs("    const EsArgument es_arguments[] = {", out);
-    for (size_t i = 0; i < function->name_count; i++) {
-        char kind = function->kinds[i];
-        const char *member = kind == ES_NUMBER ? "integer" : kind == ES_REAL ? "real" : "pointer";
-        fprintf(out, "{.%s = %s}, ", member, function->names[i].text);
-    }
-    fprintf(out, "};\n    EsCTensorHolder **es_next = es_call(\"%s\", \"%s\", es_arguments);\n",
-            function->info->def->type, function->kinds);
+static void write_call(const Function *function, const char *start) {
+    fprintf(function->out, "    %s(\"%s\", \"%s\"", start, function->info->def->type, function->kinds);
+    for (size_t i = 0; i < function->name_count; i++)
+        fprintf(function->out, ", %s%s", function->kinds[i] == ES_NUMBER ? "(int64_t)" : "", function->names[i].text);
+    fputs(");\n", function->out);
 }
 
 static void write_struct_result(const Function *function) {
     FILE *out = function->out;
     const GEOpInfo *info = function->info;
     const Name *count = function->output_counts;
+    write_call(function, "EsCTensorHolder **es_next = es_call");
     fprintf(out, "    Es%sOutput es_output = {0};\n    if (!es_next) return es_output;\n", info->def->type);
     for (size_t i = 0; i < info->output_count; i++) {
         const GEPortInfo *port = &info->outputs[i];
@@ -173,11 +167,10 @@ static void write_definition(FILE *out, const GEOpInfo *info) {
     fputs("\n", out);
     write_signature(&function);
     fputs(" {\n", out);
-    write_call(&function);
     if (returns_struct(info))
         write_struct_result(&function);
     else
-        fputs("    return es_first(es_next);\n", out);
+        write_call(&function, "return es_call_for_first");
     fputs("}\n", out);
 }
 

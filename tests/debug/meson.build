@@ -1,4 +1,4 @@
-fixture = files('../engine/fixture.c', '../classic/scratch.c', 'support.c')
+fixture = files('../engine/fixture.c', 'support.c')
 test_programs += {'dumps': [files('dumps.c'), fixture], 'check_faults': files('check_faults.c')}
 test('reports', executable('test_reports', 'reports.c', fixture, dependencies: [harness, dependency('libcjson')]),
   suite: 'debug',

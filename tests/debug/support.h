@@ -1,7 +1,7 @@
 /* What the tests of reports and dumps share. They run in a scratch folder. */
 #pragma once
 
-#include "../classic/scratch.h"
+#include "scratch.h"
 #undef FLOATS
 #include "../engine/fixture.h"
 

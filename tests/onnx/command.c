@@ -24,30 +24,27 @@ static void check_command(int status, const char *text, const char *const *argum
     assert_int_equal(waitpid(child, &result, 0), child);
     assert_true(WIFEXITED(result));
 
-    FILE *file = fopen(WEXITSTATUS(result) ? "stderr" : "stdout", "r");
-    assert_non_null(file);
-    output[fread(output, 1, sizeof output - 1, file)] = '\0';
-    fclose(file);
+    read_bytes(WEXITSTATUS(result) ? "stderr" : "stdout", output, sizeof output);
     if (WEXITSTATUS(result) != status || !strstr(output, text))
         fail_msg("expected status %d and \"%s\", got %d and \"%s\"", status, text, WEXITSTATUS(result), output);
 }
 #define MINIGE(status, text, ...) check_command(status, text, (const char *const[]){"minige", __VA_ARGS__, NULL})
 
 static void save(const char *path, float first, float second) {
-    GETensor *tensor = GETensorCreate(&GE_DESC(GE_DT_FLOAT, 2), FLOATS(first, second), 2 * sizeof(float));
+    GETensor *tensor = FLOATS(first, second);
     assert_ok(GETensorSaveToFile(tensor, path));
     GETensorDestroy(tensor);
 }
 
 static int write_files(void **state) {
-    if (start_onnx_tests(state)) return -1;
+    if (enter_scratch(state)) return -1;
     write_file("sub.onnx",
                MODEL(INPUT("a", ONNX_FLOAT, GE_SHAPE(-1)), INPUT("b", ONNX_FLOAT, GE_SHAPE(-1)),
                      NODE("Sub", "a,b", "d"), NODE("Less", "a,b", "less\033"), outputs_named("d,less\033")));
     write_file("gather.onnx",
                MODEL(inputs_named("x"), INT_WEIGHT("i", 2), NODE("Gather", "x,i", "y"), outputs_named("y")));
     write_file("cut.onnx", (Bytes){MODEL(inputs_named("x")).data, 4});
-    write_file("a.pb", float_tensor("", GE_SHAPE(2), FLOATS(5, 1)));
+    write_file("a.pb", float_tensor("", GE_SHAPE(2), FLOAT_DATA(5, 1)));
     write_file("cut.pb", tensor_head("", ONNX_FLOAT, GE_SHAPE(2)));
     save("b.npy", 2, 3);
     save("b.t", 2, 3);
@@ -89,8 +86,19 @@ static void what_it_cannot_take_gives_status_2(void **state) {
     MINIGE(2, "--rtol", RUN, "--rtol", "-1");
     MINIGE(2, "does not take --seconds", RUN, "--seconds", "1");
     MINIGE(2, "--frobnicate", RUN, "--frobnicate");
+    MINIGE(2, ".npy, .pb, .t or .bin", "run", "sub.onnx", "--input", "a.csv");
+    MINIGE(2, "whole number from 1", "check-op", "Relu", "--cases", "2.5");
+    MINIGE(2, "whole number from 1", "check-op", "Relu", "--cases", "0");
     MINIGE(2, "needs a MODEL", "run");
     MINIGE(2, "not a command", "walk");
+}
+
+static void options_apply_to_the_model_alone(void **state) {
+    write_file("image.onnx",
+               MODEL(INPUT("x", ONNX_FLOAT, GE_SHAPE(1, 1, 1, 2)), NODE("Neg", "x", "y"), outputs_named("y")));
+    write_file("grey.PB", JOIN(tensor_head("", ONNX_UINT8, GE_SHAPE(2)), bytes_field(9, "\5\7", 2)));
+    write_text("a.cfg", "aipp_op { aipp_mode: static input_format: YUV400_U8 mean_chn_0: 1 }");
+    MINIGE(0, "-4, -6", "run", "image.onnx", "--input", "grey.PB", "--option", "ge.insertOpFile=a.cfg");
 }
 
 static void bench_makes_up_inputs(void **state) {
@@ -113,7 +121,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(inputs_go_by_position_or_name),      cmocka_unit_test(outputs_are_saved_and_compared),
         cmocka_unit_test(what_it_cannot_take_gives_status_2), cmocka_unit_test(bench_makes_up_inputs),
-        cmocka_unit_test(help_version_and_operators),
+        cmocka_unit_test(options_apply_to_the_model_alone),   cmocka_unit_test(help_version_and_operators),
     };
     command = argc == 2 ? realpath(argv[1], NULL) : NULL;
     int failures = command ? cmocka_run_group_tests(tests, write_files, stop_onnx_tests) : 1;

@@ -106,8 +106,7 @@ static void malformed_control_flow_is_refused(void **state) {
         {NODE("Loop", "x,x,x", "y", GRAPH_ATTR("body", inputs_named("i"), gives_x)), "must have 3 inputs"},
         {NODE("Loop", "x,x", "y", GRAPH_ATTR("body", inputs_named("i,c"), gives_x)), "gives 0 results"},
         {NODE("Scan", "x", "y", INT_ATTR("num_scan_inputs", 2), GRAPH_ATTR("body", gives_x)), "num_scan_inputs"},
-        {JOIN(NODE("Loop", "x,x", "",
-                   GRAPH_ATTR("body", inputs_named("i,c"), NODE("Not", "c", "y"), outputs_named("y")))),
+        {NODE("Loop", "x,x", "", GRAPH_ATTR("body", inputs_named("i,c"), NODE("Not", "c", "y"), outputs_named("y"))),
          "'y' is not"},
     };
     for (size_t i = 0; i < COUNT_OF(rows); i++)
@@ -124,5 +123,5 @@ int main(void) {
         cmocka_unit_test(scans_follow_axes_and_directions),
         cmocka_unit_test(malformed_control_flow_is_refused),
     };
-    return cmocka_run_group_tests(tests, start_onnx_tests, stop_onnx_tests);
+    return cmocka_run_group_tests(tests, enter_scratch, stop_onnx_tests);
 }

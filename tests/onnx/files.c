@@ -2,6 +2,7 @@
 #include "writer.h"
 
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -80,6 +81,33 @@ static void a_large_models_file_may_go_but_not_change(void **state) {
     check_run_fails(graph, NULL, "rewritten");
 }
 
+static void weights_may_have_more_files_than_can_be_open(void **state) {
+    enum { FILES = 600, COUNT = 5000 };
+    static float values[COUNT] = {1};
+    Bytes graph = INT_WEIGHT("first", 0);
+    for (int i = 0; i < FILES; i++) {
+        const char *name = formatted("w%d", i), *inputs = i ? formatted("sum%d,%s", i, name) : name;
+        write_bytes(name, values, sizeof values);
+        graph = JOIN(graph, INITIALIZER(external_tensor(name, GE_SHAPE(COUNT), name, "0")),
+                     NODE("Sum", inputs, formatted("sum%d", i + 1)));
+    }
+    struct rlimit usual;
+    assert_int_equal(getrlimit(RLIMIT_NOFILE, &usual), 0);
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){FILES / 2, usual.rlim_max}), 0);
+    GEGraph *parsed =
+        parse_file("many.onnx", MODEL(graph, NODE("Gather", formatted("sum%d,first", FILES), "y"), outputs_named("y")));
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &usual), 0);
+    check_graph(parsed, NULL, ALL(VALUES(GE_DESC(GE_DT_FLOAT), FILES)));
+}
+
+static void a_small_model_cannot_load_its_weights_without_end(void **state) {
+    static float values[1 << 20];
+    write_bytes("shared.bin", values, sizeof values);
+    Bytes weights_again = INITIALIZER(external_tensor("w", GE_SHAPE(COUNT_OF(values)), "shared.bin", "0"));
+    for (int i = 0; i < 14; i++) weights_again = JOIN(weights_again, weights_again);
+    assert_refused(parse_file("again.onnx", MODEL(weights_again, outputs_named("w"))), "512 MB more than their files");
+}
+
 static void tensor_files(void **state) {
     GETensor *tensor = GETensorParseOnnx(write_file("t.pb", float_tensor("", GE_SHAPE(1, 3), weights)));
     assert_matches(tensor, &(Array){GE_DT_FLOAT, GE_SHAPE(1, 3), 3, (Real[]){9, 1, 2}}, 0, 1, "t.pb");
@@ -96,7 +124,9 @@ int main(void) {
         cmocka_unit_test(weights_cannot_lie_elsewhere),
         cmocka_unit_test(a_small_models_file_may_change),
         cmocka_unit_test(a_large_models_file_may_go_but_not_change),
+        cmocka_unit_test(weights_may_have_more_files_than_can_be_open),
+        cmocka_unit_test(a_small_model_cannot_load_its_weights_without_end),
         cmocka_unit_test(tensor_files),
     };
-    return cmocka_run_group_tests(tests, start_onnx_tests, stop_onnx_tests);
+    return cmocka_run_group_tests(tests, enter_scratch, stop_onnx_tests);
 }

@@ -31,10 +31,11 @@ static void ports_keep_names_and_symbolic_dims(void **state) {
 }
 
 static void input_shape_option(void **state) {
-    check_ports((GEOption[]){{"ge.inputShape", "x:0:5, 2;"}, {0}}, "[5,2]");
+    check_ports((GEOption[]){{"ge.inputShape", " x:0 : 5, 2;"}, {0}}, "[5,2]");
     check_ports((GEOption[]){{"ge.inputShape", "x:0:1~8,4"}, {0}}, "[-1,4]");
     const char *bad[][2] = {{"x:1:5,2", "did you mean x:0"}, {"x:0:5", "rank 2"},           {"x:0:5,", "expected dims"},
-                            {"x:0:5,two", "expected dims"},  {"x:0:5,-3", "expected dims"}, {"x", "NAME:DIMS"}};
+                            {"x:0:5,two", "expected dims"},  {"x:0:5,-3", "expected dims"}, {"x", "NAME:DIMS"},
+                            {"x:0:5,2,w:1", "';' between"}};
     Bytes model = scaled_input();
     for (size_t i = 0; i < COUNT_OF(bad); i++)
         assert_refused(GEGraphParseOnnxFromMem(model.data, model.size, (GEOption[]){{"ge.inputShape", bad[i][0]}, {0}}),
@@ -56,8 +57,8 @@ static void outputs_may_be_inputs_constants_or_twins(void **state) {
 static void every_encoding_of_a_tensor(void **state) {
     const double doubles[] = {0.1, -2};
     check_model(
-        MODEL(INITIALIZER(tensor_head("pieces", ONNX_FLOAT, GE_SHAPE(3)), bytes_field(4, FLOATS(1, 2), 8),
-                          bytes_field(4, FLOATS(3), 4)),
+        MODEL(INITIALIZER(tensor_head("pieces", ONNX_FLOAT, GE_SHAPE(3)), bytes_field(4, FLOAT_DATA(1, 2), 8),
+                          bytes_field(4, FLOAT_DATA(3), 4)),
               INITIALIZER(tensor_head("bytes", ONNX_INT8, GE_SHAPE(3)), integer_field(5, -128),
                           bytes_field(5, "\1\177", 2)),
               INITIALIZER(tensor_head("halves", ONNX_FLOAT16, GE_SHAPE(1)), integer_field(5, 0xC100)),
@@ -147,5 +148,5 @@ int main(void) {
         cmocka_unit_test(functions_see_only_their_inputs),
         cmocka_unit_test(malformed_nodes_are_named),
     };
-    return cmocka_run_group_tests(tests, start_onnx_tests, stop_onnx_tests);
+    return cmocka_run_group_tests(tests, enter_scratch, stop_onnx_tests);
 }

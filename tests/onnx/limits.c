@@ -124,5 +124,5 @@ int main(void) {
         cmocka_unit_test(tensors_must_hold_what_they_claim), cmocka_unit_test(subgraphs_nest_to_the_limit),
         cmocka_unit_test(function_calls_cannot_blow_up),     cmocka_unit_test(too_many_nodes_are_refused),
     };
-    return cmocka_run_group_tests(tests, start_onnx_tests, stop_onnx_tests);
+    return cmocka_run_group_tests(tests, enter_scratch, stop_onnx_tests);
 }

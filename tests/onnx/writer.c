@@ -1,11 +1,9 @@
 #include "writer.h"
 
-#include <ftw.h>
 #include <pb_encode.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 typedef struct Block {
     struct Block *next;
@@ -13,7 +11,6 @@ typedef struct Block {
 } Block;
 
 static Block *blocks;
-static char folder[] = "/tmp/minige-onnx-XXXXXX";
 
 static uint8_t *allocate(size_t size) {
     Block *block = malloc(sizeof *block + size);
@@ -113,25 +110,16 @@ Bytes function_fields(const char *name, const char *inputs, const char *outputs)
     return JOIN(text_field(1, name), text_field(10, "local"), name_fields(0, 4, inputs), name_fields(0, 5, outputs));
 }
 
-int start_onnx_tests(void **state) { return !mkdtemp(folder) || chdir(folder) || start_engine(state); }
-
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place) {
-    return remove(path);
-}
-
 int stop_onnx_tests(void **state) {
     for (Block *next; blocks; blocks = next) {
         next = blocks->next;
         free(blocks);
     }
-    return nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS) || stop_engine(state);
+    return leave_scratch(state);
 }
 
 const char *write_file(const char *path, Bytes content) {
-    FILE *file = fopen(path, "wb");
-    assert_non_null(file);
-    if (content.size) assert_int_equal(fwrite(content.data, 1, content.size, file), content.size);
-    assert_int_equal(fclose(file), 0);
+    write_bytes(path, content.size ? content.data : (const void *)"", content.size);
     return path;
 }
 

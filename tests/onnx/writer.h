@@ -1,7 +1,7 @@
 /* Writes ONNX models for the tests. A message is its fields, joined; lists of names are separated by commas. */
 #pragma once
 
-#include "harness.h"
+#include "scratch.h"
 
 /* Lives until stop_onnx_tests. */
 typedef struct {
@@ -19,14 +19,14 @@ Bytes message_field(int number, Bytes fields);
 #define JOIN(...) joined((const Bytes[]){__VA_ARGS__}, GE_COUNT_OF(Bytes, __VA_ARGS__))
 #define MESSAGE(number, ...) message_field(number, JOIN(__VA_ARGS__))
 
-enum { ONNX_FLOAT = 1, ONNX_INT8 = 3, ONNX_INT64 = 7, ONNX_STRING, ONNX_BOOL, ONNX_FLOAT16, ONNX_DOUBLE };
+enum { ONNX_FLOAT = 1, ONNX_UINT8, ONNX_INT8, ONNX_INT64 = 7, ONNX_STRING, ONNX_BOOL, ONNX_FLOAT16, ONNX_DOUBLE };
 
 /* ---- Tensors ---- */
 
 Bytes tensor_head(const char *name, int type, GEShape shape);
 Bytes float_tensor(const char *name, GEShape shape, const float *values);
 Bytes external_tensor(const char *name, GEShape shape, const char *location, const char *offset);
-#define FLOATS(...) ((const float[]){__VA_ARGS__})
+#define FLOAT_DATA(...) ((const float[]){__VA_ARGS__})
 #define SCALAR ((GEShape){0})
 
 /* ---- Graphs and functions ---- */
@@ -42,7 +42,7 @@ Bytes port_fields(const char *name, int type, GEShape shape); /* a dim of -1 is 
 Bytes inputs_named(const char *names);
 Bytes outputs_named(const char *names);
 #define INITIALIZER(...) MESSAGE(5, __VA_ARGS__)
-#define FLOAT_WEIGHT(name, value) INITIALIZER(float_tensor(name, SCALAR, FLOATS(value)))
+#define FLOAT_WEIGHT(name, value) INITIALIZER(float_tensor(name, SCALAR, FLOAT_DATA(value)))
 #define INT_WEIGHT(name, value) INITIALIZER(tensor_head(name, ONNX_INT64, SCALAR), integer_field(7, value))
 
 Bytes float_attr_fields(const char *name, float value);
@@ -61,8 +61,7 @@ Bytes function_fields(const char *name, const char *inputs, const char *outputs)
 
 /* ---- Running them ---- */
 
-/* Group fixtures: the engine, and a fresh working folder. */
-int start_onnx_tests(void **state);
+/* The group fixture that goes with enter_scratch. */
 int stop_onnx_tests(void **state);
 
 const char *write_file(const char *path, Bytes content); /* returns the path */
@@ -83,6 +82,5 @@ void check_model(Bytes model, const Values *inputs, const Values *outputs);
 
 /* The import, or else the run, must fail with `text` in its message. */
 void check_run_fails(GEGraph *graph, const Values *inputs, const char *text);
-#define assert_refused(graph, text) assert_fails((graph) ? GE_SUCCESS : GE_FAILED, text)
 
 GEGraph *parse(Bytes model);

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { MAX_EXTERNAL_FILES = 10000 };
+enum { MAX_EXTERNAL_FILES = 10000, MAX_OPEN_FILES = 256 };
 
 static bool climbs(const char *location) {
     for (const char *part = location; *part; part += strspn(part, "/")) {
@@ -48,23 +48,27 @@ static GEStatus locate(const char *model_path, const char *location, char *out_r
     return INVALID("a link leads out of the model's folder");
 }
 
-static GEStatus open_file(Model *model, const Symbol *location) {
+static GEStatus open_file(Model *model, const Symbol *location, size_t index, SharedFile **out_file) {
     char real[PATH_MAX];
-    if (model->files.count == MAX_EXTERNAL_FILES) return INVALID("the limit is %d files", MAX_EXTERNAL_FILES);
+    if (index == MAX_EXTERNAL_FILES) return INVALID("the limit is %d files", MAX_EXTERNAL_FILES);
     TRY(locate(model->path, text_of(location), real));
-    TRY(LIST_RESERVE(&model->arena, model->files, model->files.count + 1));
-    SharedFile *file = shared_file_open(real);
+    TRY(LIST_RESERVE(&model->arena, model->files, index + 1));
+    SharedFile *file = *out_file = shared_file_open(real);
     if (!file) return GE_PARAM_INVALID;
-    model->files.items[model->files.count++] = (ExternalFile){location, file};
+    if (index < model->files.count) return GE_SUCCESS;
+    model->files.items[model->files.count++] =
+        (ExternalFile){location, index < MAX_OPEN_FILES ? shared_file_retain(file) : NULL};
     model->file_bytes += shared_file_size(file);
     return GE_SUCCESS;
 }
 
-SharedFile *model_open_external(Model *model, const Symbol *location) {
-    if (model->wire.status) return NULL;
-    for (size_t i = model->files.count; i--;)
-        if (model->files.items[i].location == location) return model->files.items[i].file;
-    if (wire_check(&model->wire, open_file(model, location))) return model->files.items[model->files.count - 1].file;
-    error_prefix("external weights '%.200s'", text_of(location));
-    return NULL;
+SharedFile *model_open_external(Model *model, const Symbol *location, bool *out_may_stay_open) {
+    size_t index = 0;
+    while (index < model->files.count && model->files.items[index].location != location) index++;
+    *out_may_stay_open = index < MAX_OPEN_FILES;
+    if (index < model->files.count && *out_may_stay_open) return shared_file_retain(model->files.items[index].file);
+    SharedFile *file = NULL;
+    if (!wire_check(&model->wire, open_file(model, location, index, &file)))
+        error_prefix("external weights '%.200s'", text_of(location));
+    return file;
 }

@@ -1,5 +1,4 @@
-/* The option ge.inputShape: "name:1,3,224,224;other:-1,8". No dims mean a scalar, and a range such as 1~8 is unknown.
- */
+/* The option ge.inputShape: "name:1,3,224,224;other:-1,8". No dims mean a scalar, and a range (1~8) is unknown. */
 #include "io/onnx/lower.h"
 
 #include <errno.h>
@@ -31,27 +30,34 @@ static GEStatus parse_dims(const char *text, const char *end, GEShape *out_shape
     return GE_SUCCESS;
 }
 
+static GEStatus find_input(OnnxGraph *graph, const char *name, size_t length, OnnxPort **out_port) {
+    char shown[128] = "";
+    memcpy(shown, name, MIN(length, sizeof shown - 1));
+    NearNames near = {shown};
+    for (size_t i = 0; i < graph->inputs.count; i++) {
+        *out_port = &graph->inputs.items[i];
+        const char *text = (*out_port)->name->text;
+        if (strlen(text) == length && !memcmp(text, name, length)) return GE_SUCCESS;
+        near_names_offer(&near, text);
+    }
+    error_set("the model has no input '%s'%s", shown, strchr(shown, ',') ? " (put ';' between inputs)" : "");
+    near_names_report(&near);
+    return GE_PARAM_INVALID;
+}
+
 static GEStatus apply_entry(OnnxGraph *graph, const char *entry, size_t length) {
     const char *colon = memrchr(entry, ':', length); /* names may hold colons too */
     if (!colon) return INVALID("expected NAME:DIMS");
     size_t name_length = (size_t)(colon - entry);
-    for (size_t i = 0; i < graph->inputs.count; i++) {
-        OnnxPort *port = &graph->inputs.items[i];
-        if (strlen(port->name->text) != name_length || memcmp(port->name->text, entry, name_length) != 0) continue;
-        GEShape shape;
-        TRY(parse_dims(colon + 1, entry + length, &shape));
-        if (port->desc.shape.rank >= 0 && shape.rank != port->desc.shape.rank)
-            return INVALID("the input has rank %d, not %d", port->desc.shape.rank, shape.rank);
-        port->desc.shape = shape;
-        return GE_SUCCESS;
-    }
-    char name[128] = "";
-    memcpy(name, entry, MIN(name_length, sizeof name - 1));
-    NearNames near = {name};
-    for (size_t i = 0; i < graph->inputs.count; i++) near_names_offer(&near, graph->inputs.items[i].name->text);
-    error_set("the model has no such input");
-    near_names_report(&near);
-    return GE_PARAM_INVALID;
+    while (name_length && entry[name_length - 1] == ' ') name_length--;
+    OnnxPort *port;
+    GEShape shape;
+    TRY(find_input(graph, entry, name_length, &port));
+    TRY(parse_dims(colon + 1, entry + length, &shape));
+    if (port->desc.shape.rank >= 0 && shape.rank != port->desc.shape.rank)
+        return INVALID("the input has rank %d, not %d", port->desc.shape.rank, shape.rank);
+    port->desc.shape = shape;
+    return GE_SUCCESS;
 }
 
 GEStatus override_input_shapes(OnnxGraph *graph, const char *text) {

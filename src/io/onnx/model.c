@@ -7,11 +7,15 @@
 
 enum { MAX_FORMATTED = 1024 };
 
-void *model_allocate(Model *model, size_t count, size_t size) {
+bool model_has_room(Model *model, size_t count, size_t size) {
     size_t limit = (size_t)MAX_STRUCTURE_MB << 20;
     if (UNLIKELY(count > limit || model->arena.total + count * size > limit))
         WIRE_FAIL(&model->wire, "the model's nodes, names and attributes take more than %d MB", MAX_STRUCTURE_MB);
-    if (model->wire.status) return NULL;
+    return !model->wire.status;
+}
+
+void *model_allocate(Model *model, size_t count, size_t size) {
+    if (!model_has_room(model, count, size)) return NULL;
     void *memory = arena_allocate(&model->arena, MAX(count, 1), size);
     return wire_check(&model->wire, memory ? GE_SUCCESS : GE_MEMALLOC_FAILED) ? memory : NULL;
 }

@@ -83,7 +83,7 @@ typedef struct {
 
 typedef struct {
     const Symbol *location;
-    SharedFile *file;
+    SharedFile *file; /* NULL if it is not kept open */
 } ExternalFile;
 
 typedef struct {
@@ -93,7 +93,8 @@ typedef struct {
     Symbol *symbols;
     LIST(GETensor *) tensors;
     LIST(ExternalFile) files;
-    size_t file_bytes; /* of the model's file and those opened so far */
+    size_t file_bytes;   /* of the model's file and those opened so far */
+    size_t loaded_bytes; /* of external weights that were read into memory */
     Symbols refused;
 
     OnnxGraph *graph;
@@ -104,6 +105,7 @@ typedef struct {
 #define PUSH(model, list, ...) wire_check(&(model)->wire, LIST_PUSH(&(model)->arena, list, __VA_ARGS__))
 
 /* Failures in these stick to the model's wire. */
+bool model_has_room(Model *model, size_t count, size_t size); /* within MAX_STRUCTURE_MB */
 void *model_allocate(Model *model, size_t count, size_t size);
 Symbol *model_intern(Model *model, const char *text, size_t length); /* NULL for the empty text */
 Symbol *model_format(Model *model, const char *format, ...) GE_PRINTF(2);
@@ -123,5 +125,6 @@ GEStatus model_parse(Model *model);
 /* The model owns the result. NULL if it failed or was refused. */
 const GETensor *model_parse_tensor(Model *model, Span message, Symbol **out_name);
 
-/* Opens a file of weights, which must lie in the model's folder. The model owns the result. */
-SharedFile *model_open_external(Model *model, const Symbol *location);
+/* Opens a file of weights, which must lie in the model's folder, and gives a reference to release. A process can open
+ * only so many files, so weights may stay only in the first few. */
+SharedFile *model_open_external(Model *model, const Symbol *location, bool *out_may_stay_open);

@@ -34,7 +34,7 @@ static void refuse(Parser *parser, const char *what) {
 
 /* Lists can outgrow their bytes in the file many times over, so they are held to the limit as they grow. */
 #define APPEND(parser, list, ...)                                                                                      \
-    ((void)(((list).count < (list).capacity || model_allocate((parser)->model, 0, 1)) &&                               \
+    ((void)(((list).count < (list).capacity || model_has_room((parser)->model, 0, 0)) &&                               \
             PUSH((parser)->model, list, __VA_ARGS__)))
 
 static void parse_shape(Parser *parser, Span message, GEShape *shape) {

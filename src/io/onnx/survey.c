@@ -1,4 +1,5 @@
 /* Which ONNX operators exist, and what each becomes. */
+#include "base/options.h"
 #include "io/onnx/lower.h"
 
 #include <stdio.h>
@@ -8,16 +9,13 @@ typedef struct {
     Lowering lowering;
 } Row;
 
-#define SAME(type)                                                                                                     \
-    {                                                                                                                  \
-        type, { lower_operator, type }                                                                                 \
-    }
-#define RENAMED(type, ...)                                                                                             \
-    {                                                                                                                  \
-        type, { lower_operator, __VA_ARGS__ }                                                                          \
-    }
+/* These mean the same to GE. */
+static const char same_types[] =
+    "Abs Acos Acosh Add Asin Asinh Atan Atanh BitwiseAnd BitwiseOr BitwiseXor Ceil Cos Cosh Elu Equal Erf Exp "
+    "Floor Greater HardSwish Less Log Mul Neg Reciprocal Relu Round Sigmoid Sign Sin Sinh Softplus Softsign Sqrt "
+    "Sub Tan Tanh";
 
-/* A type X with no row becomes the registered operator OnnxX, or "domain.X" outside the default domain. */
+/* A type X in neither list becomes the registered operator OnnxX, or "domain.X" outside the default domain. */
 static const Row rows[] = {
     {"Constant", {lower_constant}},
     {"Identity", {lower_identity}},
@@ -25,68 +23,31 @@ static const Row rows[] = {
     {"If", {lower_if}},
     {"Loop", {lower_loop}},
     {"Scan", {lower_scan}},
-    SAME("Abs"),
-    SAME("Acos"),
-    SAME("Acosh"),
-    SAME("Add"),
-    SAME("Asin"),
-    SAME("Asinh"),
-    SAME("Atan"),
-    SAME("Atanh"),
-    SAME("BitwiseAnd"),
-    SAME("BitwiseOr"),
-    SAME("BitwiseXor"),
-    SAME("Ceil"),
-    SAME("Cos"),
-    SAME("Cosh"),
-    SAME("Elu"),
-    SAME("Equal"),
-    SAME("Erf"),
-    SAME("Exp"),
-    SAME("Floor"),
-    SAME("Greater"),
-    SAME("HardSwish"),
-    SAME("Less"),
-    SAME("Log"),
-    SAME("Mul"),
-    SAME("Neg"),
-    SAME("Reciprocal"),
-    SAME("Relu"),
-    SAME("Round"),
-    SAME("Sigmoid"),
-    SAME("Sign"),
-    SAME("Sin"),
-    SAME("Sinh"),
-    SAME("Softplus"),
-    SAME("Softsign"),
-    SAME("Sqrt"),
-    SAME("Sub"),
-    SAME("Tan"),
-    SAME("Tanh"),
-    RENAMED("And", "LogicalAnd"),
-    RENAMED("BitwiseNot", "Invert"),
-    RENAMED("Div", "RealDiv"),
-    RENAMED("Gelu", "GeluV2"),
-    RENAMED("GreaterOrEqual", "GreaterEqual"),
-    RENAMED("HardSigmoid", "HardSigmoid", "alpha", 0.2f),
-    RENAMED("IsNaN", "IsNan"),
-    RENAMED("LeakyRelu", "LeakyRelu", "negative_slope", 0.01f),
-    RENAMED("LessOrEqual", "LessEqual"),
-    RENAMED("Not", "LogicalNot"),
-    RENAMED("Or", "LogicalOr"),
-    RENAMED("Swish", "Swish", "scale", 1),
-    RENAMED("Where", "SelectV2"),
-    RENAMED("Xor", "LogicalXor"),
-    RENAMED("ai.onnx.ml.Binarizer", "OnnxBinarizer"),
+    {"And", {lower_operator, "LogicalAnd"}},
+    {"BitwiseNot", {lower_operator, "Invert"}},
+    {"Div", {lower_operator, "RealDiv"}},
+    {"Gelu", {lower_operator, "GeluV2"}},
+    {"GreaterOrEqual", {lower_operator, "GreaterEqual"}},
+    {"HardSigmoid", {lower_operator, "HardSigmoid", "alpha", 0.2f}},
+    {"IsNaN", {lower_operator, "IsNan"}},
+    {"LeakyRelu", {lower_operator, "LeakyRelu", "negative_slope", 0.01f}},
+    {"LessOrEqual", {lower_operator, "LessEqual"}},
+    {"Not", {lower_operator, "LogicalNot"}},
+    {"Or", {lower_operator, "LogicalOr"}},
+    {"Swish", {lower_operator, "Swish", "scale", 1}},
+    {"Where", {lower_operator, "SelectV2"}},
+    {"Xor", {lower_operator, "LogicalXor"}},
+    {"ai.onnx.ml.Binarizer", {lower_operator, "OnnxBinarizer"}},
 };
 
 static Lowering choose_lowering(const char *type) {
     for (size_t i = 0; i < COUNT_OF(rows); i++)
         if (!strcmp(rows[i].type, type)) return rows[i].lowering;
+    bool is_same = find_listed_name(same_types, type);
     char ge_type[256];
-    snprintf(ge_type, sizeof ge_type, "%s%s", strchr(type, '.') ? "" : "Onnx", type);
+    snprintf(ge_type, sizeof ge_type, "%s%s", is_same || strchr(type, '.') ? "" : "Onnx", type);
     const GEOpInfo *info = GEIsExistOp(ge_type) ? GEGetOpInfo(ge_type) : NULL;
-    return info ? (Lowering){lower_operator, info->def->type, .takes_opset = true} : (Lowering){0};
+    return info ? (Lowering){lower_operator, info->def->type, .takes_opset = !is_same} : (Lowering){0};
 }
 
 static GEStatus set_lowering(Model *model, Symbol *type, Lowering lowering) {

@@ -96,16 +96,32 @@ static bool stays_in_file(const Model *model, const Header *header) {
     return model->file_bytes >= LARGE_MODEL_BYTES && header->bytes >= LARGE_TENSOR_BYTES;
 }
 
+/* Tensors may share their bytes, so a small model could otherwise ask for any amount of memory. */
+static const GETensor *load_external(Model *model, const Header *header, const SharedFile *file) {
+    model->loaded_bytes += header->bytes;
+    if (model->loaded_bytes > model->file_bytes + ((size_t)MAX_STRUCTURE_MB << 20)) {
+        WIRE_FAIL(&model->wire, "weights that overlap take %d MB more than their files hold", MAX_STRUCTURE_MB);
+        return NULL;
+    }
+    GETensor *tensor = model_own(model, tensor_allocate(&header->desc));
+    if (tensor && header->bytes)
+        wire_check(&model->wire, shared_file_read(file, header->external.offset, tensor->data, header->bytes));
+    return tensor;
+}
+
 static const GETensor *read_external(Model *model, const Header *header) {
-    SharedFile *file = model_open_external(model, header->location);
+    bool may_stay_open;
+    SharedFile *file = model_open_external(model, header->location, &may_stay_open);
     if (!file) return NULL;
     size_t offset = header->external.offset, available = shared_file_size(file) - MIN(offset, shared_file_size(file));
     if (header->has_length && header->external.size != header->bytes) wrong_size(model, header, header->external.size);
     if (available < header->bytes) wrong_size(model, header, available);
-    if (model->wire.status) return NULL;
-    if (stays_in_file(model, header)) return model_own(model, tensor_in_file(&header->desc, file, offset));
-    GETensor *tensor = model_own(model, tensor_allocate(&header->desc));
-    if (tensor && header->bytes) wire_check(&model->wire, shared_file_read(file, offset, tensor->data, header->bytes));
+    const GETensor *tensor = NULL;
+    if (!model->wire.status)
+        tensor = may_stay_open && stays_in_file(model, header)
+                     ? model_own(model, tensor_in_file(&header->desc, file, offset))
+                     : load_external(model, header, file);
+    shared_file_release(file);
     return tensor;
 }
 

@@ -19,7 +19,7 @@ GEStatus wire_open(Wire *out_wire, const char *path) {
 }
 
 void wire_close(Wire *wire) {
-    if (wire->file) shared_file_release(wire->file);
+    shared_file_release(wire->file);
     memory_free(wire->buffer);
 }
 

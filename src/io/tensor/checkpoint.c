@@ -44,6 +44,7 @@ static bool add_sizes(cJSON *object, const char *key, const int64_t *sizes, int 
     return array;
 }
 
+/* The header's first member is its metadata. */
 static bool add_format(cJSON *header, const char *name, GEFormat format) {
     Arena arena = {0};
     const char *key = arena_format(&arena, FORMAT_PREFIX "%s", name), *value = arena_format(&arena, "%d", format);
@@ -185,8 +186,8 @@ static GEStatus parse_entries(Restore *restore) {
 static GEStatus check_layout(Restore *restore) {
     qsort(restore->entries.items, restore->entries.count, sizeof(Entry), by_position);
     size_t end = restore->data_start, size = shared_file_size(restore->file);
-    for (const Entry *entry = restore->entries.items; entry < restore->entries.items + restore->entries.count;
-         entry++) {
+    for (size_t i = 0; i < restore->entries.count; i++) {
+        const Entry *entry = &restore->entries.items[i];
         if (entry->stored.start != end)
             return INVALID("expected tensor '%s' at byte %zu, got %zu", entry->name, end, entry->stored.start);
         end = entry->stored.end;

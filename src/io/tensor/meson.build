@@ -1,2 +1,3 @@
 dependencies += dependency('libcjson')
-cold_sources += files('checkpoint.c', 'inspect.c', 'npy.c', 'replace.c', 'stored.c', 'tensor_file.c')
+sources += files('compare.c')
+cold_sources += files('checkpoint.c', 'npy.c', 'print.c', 'replace.c', 'stored.c', 'tensor_file.c')

@@ -1,21 +1,7 @@
-/* The Aipp operator: swap, crop, colour conversion, normalisation and padding in one pass over the rows. */
-#include "kernels/aipp/pixels.h"
-#include "ops/aipp/config.h"
-#include "ops/support.h"
+/* The Aipp operator fits a config to the image and the model, and leaves the work to _AippRows. */
+#include "ops/aipp/plan.h"
 
 #include <inttypes.h>
-
-typedef struct {
-    AippConfig config; /* with every size filled in */
-    PixelRecipe recipe;
-    GEShape shape; /* of the result */
-    bool is_planar;
-    size_t images, image_bytes, size[2];
-    Split rows;
-    const PixelKernels *kernels;
-} Plan;
-
-/* ---- Fitting the config to the image and the model ---- */
 
 /* An inserted node knows what the Data node declares. One that the user added gives float16, as its prototype says. */
 static GEDataType result_dtype(const GEContext *context) {
@@ -38,7 +24,7 @@ static GEStatus read_config(const GEContext *context, Arena *arena, AippConfig *
     return GE_SUCCESS;
 }
 
-static GEStatus fit_axis(Plan *plan, int axis, int64_t model_size, const GEShape *fed) {
+static GEStatus fit_axis(AippPlan *plan, int axis, int64_t model_size, const GEShape *fed) {
     AippConfig *config = &plan->config;
     bool is_subsampled = config->format == AIPP_YUV420SP;
     int64_t source = config->source_size[axis] ? config->source_size[axis] : model_size;
@@ -61,10 +47,11 @@ static GEStatus fit_axis(Plan *plan, int axis, int64_t model_size, const GEShape
     return GE_SUCCESS;
 }
 
-static GEStatus fit_batch(Plan *plan, const GEShape *fed) {
+static GEStatus fit_batch(AippPlan *plan, const GEShape *fed) {
     const AippConfig *config = &plan->config;
     int64_t bytes = config->format == AIPP_XRGB8888 ? 4 : config->format == AIPP_RGB888 ? 3 : 1;
-    int64_t rows = config->source_size[AXIS_H] * (config->format == AIPP_YUV420SP ? 3 : 2) / 2;
+    int64_t rows = config->source_size[AXIS_H];
+    if (config->format == AIPP_YUV420SP) rows += rows / 2; /* of chroma */
     int64_t width = config->source_size[AXIS_W], count = GEShapeGetShapeSize(fed), each = rows * width * bytes;
     int64_t images = count / each;
     bool fits = fed->rank <= 2 ? count % each == 0
@@ -86,8 +73,9 @@ static size_t fit_channels(const AippConfig *config, int64_t wanted) {
     return wanted == 4 && config->format == AIPP_XRGB8888 ? 4 : 3;
 }
 
-static GEStatus fit(Plan *plan, const AippConfig *config, const GEShape *fed, const GEShape *model, bool is_planar) {
-    *plan = (Plan){.config = *config, .is_planar = is_planar};
+static GEStatus fit(AippPlan *plan, const AippConfig *config, const GEShape *fed, const GEShape *model,
+                    bool is_planar) {
+    *plan = (AippPlan){.config = *config, .is_planar = is_planar};
     TRY(fit_axis(plan, AXIS_H, model->dims[1 + is_planar], fed));
     TRY(fit_axis(plan, AXIS_W, model->dims[2 + is_planar], fed));
     TRY(fit_batch(plan, fed));
@@ -100,7 +88,7 @@ static GEStatus fit(Plan *plan, const AippConfig *config, const GEShape *fed, co
     return INVALID("the result is %s, but the input declares %s", SHAPE_TEXT(&plan->shape), SHAPE_TEXT(model));
 }
 
-static GEStatus fit_model(const GEContext *context, const AippConfig *config, Plan *plan) {
+static GEStatus fit_model(const GEContext *context, const AippConfig *config, AippPlan *plan) {
     GEShape model = GE_SHAPE(-1, -1, -1, -1);
     if (GEContextIsAttrSet(context, "_model_shape")) {
         Integers dims = attr_integers(context, "_model_shape");
@@ -120,7 +108,7 @@ static GEStatus fit_model(const GEContext *context, const AippConfig *config, Pl
     return fit(plan, config, fed, &model, model.dims[3] < 1 || model.dims[3] > 4);
 }
 
-static void write_recipe(Plan *plan, bool normalises) {
+static void write_recipe(AippPlan *plan, bool normalises) {
     const AippConfig *config = &plan->config;
     PixelRecipe *recipe = &plan->recipe;
     bool is_yuv = config->format == AIPP_YUV420SP;
@@ -140,9 +128,7 @@ static void write_recipe(Plan *plan, bool normalises) {
     recipe->plane_stride = plan->is_planar ? plan->size[AXIS_H] * plan->size[AXIS_W] : 1;
 }
 
-/* ---- Aipp: plans once, and hands the plan to the kernel's operator as bytes ---- */
-
-static GEStatus make_plan(const GEContext *context, Plan *plan) {
+static GEStatus make_plan(const GEContext *context, AippPlan *plan) {
     GEDataType dtype = result_dtype(context);
     REQUIRE(context, !input(context, 1), "params is for dynamic AIPP, which is not supported");
     REQUIRE(context, dtype_in(dtype, GE_DTYPES_FLOAT | GE_DTYPE(GE_DT_UINT8)),
@@ -159,7 +145,7 @@ static GEStatus make_plan(const GEContext *context, Plan *plan) {
 }
 
 static GEStatus expand_aipp(GEContext *context) {
-    Plan plan = {0};
+    AippPlan plan = {0};
     TRY(make_plan(context, &plan));
     int64_t words[sizeof plan / sizeof(int64_t)];
     memcpy(words, &plan, sizeof plan);
@@ -169,72 +155,9 @@ static GEStatus expand_aipp(GEContext *context) {
     return GEContextSetOutput(context, 0, add_cast(context, pixels, result_dtype(context)));
 }
 
-/* ---- _AippRows ---- */
-
-static Plan plan_of(const GEContext *context) {
-    Plan plan;
-    memcpy(&plan, attr_integers(context, "plan").items, sizeof plan);
-    return plan;
-}
-
-static GEStatus infer_float(GEContext *context) { return GEContextSetOutputDataType(context, 0, GE_DT_FLOAT); }
-
-static GEStatus infer_shape(GEContext *context) {
-    *GEContextGetOutputShape(context, 0) = plan_of(context).shape;
-    return GE_SUCCESS;
-}
-
-static GEStatus tile_rows(GEContext *context) {
-    Plan plan = plan_of(context);
-    plan.kernels = pixel_kernels(isa_of(context));
-    plan.rows = split_work(context, plan.images * plan.size[AXIS_H], 0.5 * (double)plan.size[AXIS_W], 1);
-    GEContextSetBlockDim(context, split_blocks(plan.rows));
-    return GEContextSetTilingData(context, &plan, sizeof plan);
-}
-
-static void fill(float *out, size_t count, float value) {
-    for (size_t i = 0; i < count; i++) out[i] = value;
-}
-
-static void compute_row(const GEContext *context, const Plan *plan, size_t image, size_t y) {
-    const AippConfig *config = &plan->config;
-    const PixelRecipe *recipe = &plan->recipe;
-    size_t planes = plan->is_planar ? recipe->channels : 1, pixel_floats = plan->is_planar ? 1 : recipe->channels;
-    size_t row_floats = plan->size[AXIS_W] * pixel_floats,
-           start = (image * planes * plan->size[AXIS_H] + y) * row_floats;
-    float *out = (float *)GEContextGetOutputData(context, 0) + start;
-
-    size_t top = (size_t)config->pad_before[AXIS_H], left = (size_t)config->pad_before[AXIS_W] * pixel_floats;
-    size_t count = y >= top && y - top < (size_t)config->crop_size[AXIS_H] ? (size_t)config->crop_size[AXIS_W] : 0;
-    if (count) {
-        const uint8_t *source = (const uint8_t *)GEContextGetInputData(context, 0) + image * plan->image_bytes;
-        size_t width = (size_t)config->source_size[AXIS_W], height = (size_t)config->source_size[AXIS_H];
-        size_t row = (size_t)config->crop_start[AXIS_H] + y - top, x = (size_t)config->crop_start[AXIS_W];
-        const uint8_t *chroma = config->format == AIPP_YUV420SP ? source + (height + row / 2) * width + x : NULL;
-        plan->kernels->convert(recipe, source + (row * width + x) * recipe->pixel_bytes, chroma, out + left, count);
-    }
-    size_t right = left + count * pixel_floats;
-    for (size_t plane = 0; plane < planes; plane++) {
-        size_t offset = plane * recipe->plane_stride;
-        fill(out + offset, left, config->pad_value);
-        fill(out + offset + right, row_floats - right, config->pad_value);
-        GEContextRunTail(context, start + offset, row_floats);
-    }
-}
-
-static GEStatus compute_rows(GEContext *context, size_t block) {
-    const Plan *plan = GEContextGetTilingData(context);
-    Range rows = split_range(plan->rows, block);
-    for (size_t row = rows.start; row < rows.end; row++)
-        compute_row(context, plan, row / plan->size[AXIS_H], row % plan->size[AXIS_H]);
-    return GE_SUCCESS;
-}
-
 const GEOpDef aipp_ops[] = {
     GE_OP_DEF("Aipp", .summary = "Crops, converts, normalises and pads uint8 images as a static AIPP config says.",
               .inputs = "images, params?", .outputs = "features", .attrs = "aipp_config_path: String = \"./aipp.cfg\"",
               .dtypes = GE_DTYPE(GE_DT_UINT8), .expand = expand_aipp),
-    GE_OP_DEF("_AippRows", .inputs = "images", .outputs = "y", .attrs = "plan: ListInt", .flags = GE_OP_TAKES_TAIL,
-              .infer_data_type = infer_float, .infer_shape = infer_shape, .tiling = tile_rows, .kernel = compute_rows),
     {0},
 };

@@ -1,2 +1,2 @@
-sources += files('aipp.c', 'families.c')
-cold_sources += files('config.c', 'inputs.c')
+sources += files('rows.c')
+cold_sources += files('aipp.c', 'config.c', 'families.c', 'inputs.c')

@@ -28,7 +28,7 @@ int start_fuzzing(void **state) {
     parse_every_type();
     sum_model = MODEL(inputs_named("x,y"), NODE("Add", "x,y", "z"), outputs_named("z"));
     limit_allocations(LARGEST_ALLOCATION);
-    return start_onnx_tests(state);
+    return enter_scratch(state);
 }
 
 void broken_promise(const char *condition, const char *file, int line) {
