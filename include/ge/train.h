@@ -26,7 +26,7 @@ GE_API GEValue *GEContextGetOutput(GEContext *context, size_t output);
  * about, compiling fails. */
 GE_API GEValue *GEContextGetOutputGradient(GEContext *context, size_t output);
 
-/* Whether the hook must give this input's gradient. It never must for a value input or an integer. */
+/* Whether the hook must give this input's gradient. It never must for a value input, integers or an empty tensor. */
 GE_API bool GEContextNeedsInputGradient(const GEContext *context, size_t input);
 
 /* The value is summed over the axes along which the input would broadcast to it, and converted to the input's dtype.

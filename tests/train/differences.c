@@ -8,9 +8,10 @@ enum { FORWARD, BACKWARD, MOST_PROBES = 24 };
 
 typedef struct {
     const Case *test;
+    bool is_linear, is_double; /* is_double: every fed floating-point input is */
     GESession *session;
     Array arrays[MAX_CASE_PORTS];
-    GETensor *fed[MAX_CASE_PORTS];
+    GEFormat formats[MAX_CASE_PORTS];
     GEOperator *variables[MAX_CASE_PORTS];
     size_t fed_count, variable_count, fed_position[MAX_CASE_PORTS]; /* of each variable */
 } Check;
@@ -19,12 +20,14 @@ void set_result(GEGraph *graph, GEOperator *result) {
     GEGraphAddNode(graph, "Identity", "result", GE_OPERATORS(result), NULL);
 }
 
+static bool is_real(GEDataType dtype) { return GE_DTYPE(dtype) & GE_DTYPES_FLOAT; }
+
 static Array make_values(const CaseInput *input) {
     Array array = array_new(input->desc.dtype, input->desc.shape);
-    bool has_range = input->low || input->high, is_real = GE_DTYPE(array.dtype) & GE_DTYPES_FLOAT;
+    bool has_range = input->low || input->high;
     double low = has_range ? input->low : -2, high = has_range ? input->high : 2;
     for (size_t i = 0; i < array.count; i++) {
-        Real value = is_real ? random_real(low, high) : (Real)random_integer((int64_t)low, (int64_t)high);
+        Real value = is_real(array.dtype) ? random_real(low, high) : (Real)random_integer((int64_t)low, (int64_t)high);
         array.values[i] = round_to_dtype(array.dtype, input->values ? input->values[i] : value);
     }
     return array;
@@ -33,20 +36,21 @@ static Array make_values(const CaseInput *input) {
 static GEOperator *add_input(Check *check, GEGraph *graph, const CaseInput *input) {
     if (input->is_omitted) return NULL;
     Array array = make_values(input);
-    GETensor *tensor = array_to_tensor(&array, input->desc.format);
     if (input->is_const) {
+        GETensor *tensor = array_to_tensor(&array, input->desc.format);
         GEOperator *constant = GEGraphAddConst(graph, NULL, &input->desc, GETensorGetData(tensor));
         GETensorDestroy(tensor);
         array_free(&array);
         return constant;
     }
     GEOperator *data = GEGraphAddData(graph, NULL, NULL);
-    if (GE_DTYPE(array.dtype) & GE_DTYPES_FLOAT) {
+    if (is_real(array.dtype)) {
+        check->is_double &= array.dtype == GE_DT_DOUBLE;
         check->fed_position[check->variable_count] = check->fed_count;
         check->variables[check->variable_count++] = data;
     }
     check->arrays[check->fed_count] = array;
-    check->fed[check->fed_count++] = tensor;
+    check->formats[check->fed_count++] = input->desc.format;
     return data;
 }
 
@@ -84,31 +88,40 @@ static GEOperator *add_loss(Check *check, GEGraph *graph) {
     return loss;
 }
 
-static double loss_with(Check *check, size_t position, size_t index, Real value) {
-    Array *array = &check->arrays[position];
-    Real before = array->values[index];
-    GETensor *original = check->fed[position], *loss = NULL;
-    array->values[index] = value;
-    check->fed[position] = array_to_tensor(array, GETensorGetTensorDesc(original)->format);
-    assert_ok(GESessionRunGraph(check->session, FORWARD, check->fed, check->fed_count, &loss, 1));
+static GEStatus run(const Check *check, uint32_t graph, GETensor **outputs, size_t count) {
+    GETensor *fed[MAX_CASE_PORTS];
+    for (size_t i = 0; i < check->fed_count; i++) {
+        Array array = check->arrays[i];
+        if (graph == FORWARD && !check->is_linear && is_real(array.dtype)) array.dtype = GE_DT_DOUBLE;
+        fed[i] = array_to_tensor(&array, check->formats[i]);
+    }
+    GEStatus status = GESessionRunGraph(check->session, graph, fed, check->fed_count, outputs, count);
+    for (size_t i = 0; i < check->fed_count; i++) GETensorDestroy(fed[i]);
+    return status;
+}
+
+/* `element` is one of the fed values. */
+static double loss_after_step(const Check *check, Real *element, double step) {
+    Real before = *element;
+    GETensor *loss = NULL;
+    *element += step;
+    assert_ok(run(check, FORWARD, &loss, 1));
+    *element = before;
     double result = *(double *)GETensorGetData(loss);
-    GETensorDestroy(check->fed[position]), GETensorDestroy(loss);
-    check->fed[position] = original;
-    array->values[index] = before;
+    GETensorDestroy(loss);
     return result;
 }
 
-static void compare(Check *check, size_t position, const GETensor *gradient) {
+static void compare(const Check *check, size_t position, const GETensor *gradient) {
     const Array *x = &check->arrays[position];
     Array got = array_from_tensor(gradient);
     assert_int_equal(got.dtype, x->dtype);
     assert_true(GEShapeEqual(&got.shape, &x->shape));
-    double step = x->dtype == GE_DT_DOUBLE ? 0x1p-20 : 0x1p-7, tolerance = x->dtype == GE_DT_DOUBLE ? 1e-6 : 1e-2;
+    double step = check->is_linear ? 16 : 0x1p-20, tolerance = check->is_double ? 1e-6 : 1e-4;
     for (size_t probe = 0; probe < x->count && probe < MOST_PROBES; probe++) {
         size_t i = x->count <= MOST_PROBES ? probe : (size_t)random_integer(0, (int64_t)x->count - 1);
-        double want =
-            (loss_with(check, position, i, x->values[i] + step) - loss_with(check, position, i, x->values[i] - step)) /
-            (2 * step);
+        double rise = loss_after_step(check, &x->values[i], step) - loss_after_step(check, &x->values[i], -step);
+        double want = rise / (2 * step);
         if (!(fabs((double)got.values[i] - want) <= tolerance * fmax(1, fabs(want))))
             fail_msg("%s: the gradient of element %zu of fed input %zu %s is %.9Lg, but differences give %.9g",
                      check->test->type, i, position, GEShapeToString(&x->shape).text, got.values[i], want);
@@ -116,8 +129,8 @@ static void compare(Check *check, size_t position, const GETensor *gradient) {
     array_free(&got);
 }
 
-void check_gradients(const Case *test) {
-    Check check = {test, GESessionCreate(NULL)};
+void check_gradients(const Case *test, bool is_linear) {
+    Check check = {test, is_linear, true, GESessionCreate(NULL)};
     GEGraph *graph = GEGraphCreate(test->type);
     GEOperator *loss = add_loss(&check, graph), *gradients[MAX_CASE_PORTS];
     GEGraphSetOutputs(graph, &loss, 1);
@@ -128,14 +141,12 @@ void check_gradients(const Case *test) {
     GEGraphDestroy(graph);
 
     GETensor *results[MAX_CASE_PORTS] = {0};
-    GEStatus status =
-        GESessionRunGraph(check.session, BACKWARD, check.fed, check.fed_count, results, check.variable_count);
+    GEStatus status = run(&check, BACKWARD, results, check.variable_count);
     if (test->error)
         assert_fails(status, test->error);
     else
         assert_ok(status);
     for (size_t i = 0; !status && i < check.variable_count; i++) compare(&check, check.fed_position[i], results[i]);
-    for (size_t i = 0; i < check.fed_count; i++)
-        array_free(&check.arrays[i]), GETensorDestroy(check.fed[i]), GETensorDestroy(results[i]);
+    for (size_t i = 0; i < check.fed_count; i++) array_free(&check.arrays[i]), GETensorDestroy(results[i]);
     GESessionDestroy(check.session);
 }

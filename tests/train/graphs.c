@@ -86,6 +86,14 @@ static void stops_and_strangers_give_zero(void **state) {
     assert_gradient(graph, w, w, 1);
 }
 
+static void a_flat_activation_stops_an_infinite_gradient(void **state) {
+    for (int is_capped = 0; is_capped < 2; is_capped++) {
+        GEGraph *graph = GEGraphCreate("flat");
+        GEOperator *w = add_number(graph, "Variable", "w", -1);
+        assert_gradient(graph, NODE("Sqrt", NULL, NODE(is_capped ? "Relu6" : "Relu", NULL, w)), w, 0);
+    }
+}
+
 static void long_chains_need_no_stack(void **state) {
     GEGraph *graph = GEGraphCreate("chain");
     GEOperator *w = add_number(graph, "Variable", "w", 1), *sum = w;
@@ -209,6 +217,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(whole_graphs),
         cmocka_unit_test(stops_and_strangers_give_zero),
+        cmocka_unit_test(a_flat_activation_stops_an_infinite_gradient),
         cmocka_unit_test(long_chains_need_no_stack),
         cmocka_unit_test(gradient_sees_what_the_forward_node_saw),
         cmocka_unit_test(half_types_keep_their_dtype),

@@ -4,7 +4,6 @@
 #include <math.h>
 #include <string.h>
 
-#define F(...) FED(GE_DT_FLOAT, ##__VA_ARGS__)
 #define SPECIAL(...) ((CaseInput){GE_DESC(GE_DT_FLOAT, __VA_ARGS__), .has_specials = true})
 
 /* ---- Elementwise ---- */

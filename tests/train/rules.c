@@ -2,25 +2,25 @@
 #include "differences.h"
 
 #define MASK(...) ((CaseInput){GE_DESC(GE_DT_BOOL, __VA_ARGS__), .high = 1})
-#define F(...) FED(GE_DT_FLOAT, __VA_ARGS__)
 #define AS(layout, ...) ((CaseInput){{GE_SHAPE(__VA_ARGS__), GE_FORMAT_##layout, GE_DT_FLOAT}})
 
 static void check_each(const char *const *types, Case test) {
-    for (; (test.type = *types); types++) check_gradients(&test);
+    for (; (test.type = *types); types++) check_gradients(&test, false);
 }
 
-#define EACH(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 static void unary(void **state) {
-    check_each(EACH ("Identity", "Neg", "Abs", "Square", "Exp", "Expm1", "Erf", "Sin", "Cos", "Atan", "Sinh", "Cosh",
+    check_each(NAMES("Identity", "Neg", "Abs", "Square", "Exp", "Expm1", "Erf", "Sin", "Cos", "Atan", "Sinh", "Cosh",
                      "Tanh", "Asinh", "Relu", "Relu6", "Sigmoid", "Gelu", "GeluV2", "Softplus", "Softsign",
-                     "HardSigmoid", "HardSwish", "Swish", "Selu", "Elu", "L2Loss", "Floor", "Sign"),
+                     "HardSigmoid", "HardSwish", "Swish", "Selu", "Elu", "L2Loss", "Floor", "Sign", "OnnxSelu",
+                     "OnnxCelu", "OnnxMish", "OnnxDropout"),
                (Case){.inputs = {WITHIN(-7, 7, 4, 6)}});
-    check_each(EACH ("Reciprocal", "Inv", "Log", "Log1p", "Sqrt", "Rsqrt", "Acosh"),
+    check_each(NAMES("Reciprocal", "Inv", "Log", "Log1p", "Sqrt", "Rsqrt", "Acosh"),
                (Case){.inputs = {WITHIN(1.1, 3, 7)}});
-    check_each(EACH ("Asin", "Acos", "Atanh", "Tan"), (Case){.inputs = {WITHIN(-0.9, 0.9, 7)}});
-    check_each(EACH ("Adds", "Muls"), (Case){.inputs = {X()}, .attrs = GE_ATTRS(GE_FLOAT("value", 1.5f))});
-    check_each(EACH ("Exp", "Log"),
+    check_each(NAMES("Asin", "Acos", "Atanh", "Tan"), (Case){.inputs = {WITHIN(-0.9, 0.9, 7)}});
+    check_each(NAMES("Adds", "Muls"), (Case){.inputs = {X()}, .attrs = GE_ATTRS(GE_FLOAT("value", 1.5f))});
+    check_each(NAMES("Exp", "Log"),
                (Case){.inputs = {POSITIVE(5)},
                       .attrs = GE_ATTRS(GE_FLOAT("base", 3), GE_FLOAT("scale", 0.5f), GE_FLOAT("shift", 2))});
     CHECK_GRADIENTS(
@@ -30,19 +30,19 @@ static void unary(void **state) {
         {"Elu", {X(9)}, GE_ATTRS(GE_FLOAT("alpha", 0.5f), GE_FLOAT("scale", 2), GE_FLOAT("input_scale", 3))},
         {"Cast", {F(5)}, GE_ATTRS(GE_INT("dst_type", GE_DT_DOUBLE))},
         {"Cast", {X(5)}, GE_ATTRS(GE_INT("dst_type", GE_DT_INT32))}, {"OnnxCast", {F(5)}, GE_ATTRS(GE_INT("to", 11))},
-        {"Relu", {X(0, 3)}});
+        {"OnnxCelu", {X(9)}, GE_ATTRS(GE_FLOAT("alpha", 2))}, {"OnnxCastLike", {F(5), X(2)}}, {"Relu", {X(0, 3)}});
 }
 
 static void broadcasting(void **state) {
     const char *const *types =
-        EACH ("Add", "AddV2", "Sub", "Mul", "RealDiv", "Div", "Maximum", "Minimum", "SquaredDifference", "Pow", "Mod",
+        NAMES("Add", "AddV2", "Sub", "Mul", "RealDiv", "Div", "Maximum", "Minimum", "SquaredDifference", "Pow", "Mod",
               "FloorMod", "MulNoNan", "DivNoNan", "Xdivy", "Xlogy", "Xlog1py", "OnnxPow", "OnnxSum", "OnnxMax",
-              "OnnxMin", "SigmoidCrossEntropyWithLogits", "SmoothL1Loss");
+              "OnnxMin", "OnnxMean", "SigmoidCrossEntropyWithLogits", "SmoothL1Loss");
     check_each(types, (Case){.inputs = {POSITIVE(2, 3), POSITIVE(2, 3)}});
     check_each(types, (Case){.inputs = {POSITIVE(2, 1, 3), POSITIVE(4, 1)}});
     check_each(types, (Case){.inputs = {WITHIN(0.5, 2), POSITIVE(5)}});
-    check_each(EACH ("Select", "SelectV2"), (Case){.inputs = {MASK(3), X(3, 3), X(3, 1)}});
-    check_each(EACH ("ClipByValue", "OnnxClip"), (Case){.inputs = {X(20), WITHIN(-1, -0.5), WITHIN(0.5, 1)}});
+    check_each(NAMES("Select", "SelectV2"), (Case){.inputs = {MASK(3), X(3, 3), X(3, 1)}});
+    check_each(NAMES("ClipByValue", "OnnxClip"), (Case){.inputs = {X(20), WITHIN(-1, -0.5), WITHIN(0.5, 1)}});
     for (int64_t mode = 0; mode < 3; mode++)
         CHECK_GRADIENTS({"Eltwise",
                          {X(6), X(6), X(6)},
@@ -54,6 +54,8 @@ static void broadcasting(void **state) {
         {"AddN", {X(3), X(3), X(3)}, GE_ATTRS(GE_INT("N", 3))}, {"MaskedFill", {X(3, 4), MASK(4), X()}},
         {"BiasAdd", {X(2, 3, 4), X(4)}}, {"BiasAdd", {X(2, 3, 4), X(3)}, GE_ATTRS(GE_STRING("data_format", "NCHW"))},
         {"BiasAdd", {AS(NCHW, 2, 3, 2, 2), F(3)}}, {"PRelu", {X(2, 3, 4), X(3)}}, {"PRelu", {X(2, 3), X(1)}},
+        {"OnnxPRelu", {X(2, 3, 4), X(3, 1)}}, {"OnnxPRelu", {X(2, 3, 3), X(3)}, GE_ATTRS(GE_INT("_opset", 6))},
+        {"OnnxPRelu", {X(2, 3, 3), X(3)}, GE_ATTRS(GE_INT("_opset", 9))},
         {"SmoothL1Loss", {X(12), X(12)}, GE_ATTRS(GE_FLOAT("sigma", 0.5f))},
         {"SmoothL1Loss", {X(12), X(12)}, GE_ATTRS(GE_FLOAT("sigma", 0))},
         {"SoftmaxCrossEntropyWithLogits", {X(3, 5), POSITIVE(3, 5)}},
@@ -61,19 +63,19 @@ static void broadcasting(void **state) {
 }
 
 static void reductions(void **state) {
-    const char *const *types = EACH ("ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin", "ReduceProd");
+    const char *const *types = NAMES("ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin", "ReduceProd");
     check_each(types, (Case){.inputs = {X(3, 3, 3), INTS(-1, 0)}});
     check_each(types, (Case){.inputs = {X(3, 1, 3), INTS(1, 2)}, .attrs = GE_ATTRS(GE_BOOL("keep_dims", true))});
     check_each(types, (Case){.inputs = {X(2, 3), WEIGHT(GE_DT_INT32, 0)}});
     check_each(types, (Case){.inputs = {X(2, 3), WEIGHT(GE_DT_INT32, 0)},
                              .attrs = GE_ATTRS(GE_BOOL("noop_with_empty_axes", false))});
-    check_each(EACH ("OnnxReduceSum", "OnnxReduceMean", "OnnxReduceMax", "OnnxReduceMin", "OnnxReduceProd",
+    check_each(NAMES("OnnxReduceSum", "OnnxReduceMean", "OnnxReduceMax", "OnnxReduceMin", "OnnxReduceProd",
                      "OnnxReduceL1", "OnnxReduceL2", "OnnxReduceSumSquare", "OnnxReduceLogSumExp"),
                (Case){.inputs = {X(3, 3)}, .attrs = GE_ATTRS(GE_INTS("axes", 0), GE_INT("keepdims", 0))});
-    check_each(EACH ("GlobalAveragePool", "OnnxGlobalAveragePool", "OnnxGlobalMaxPool", "SoftmaxV2", "LogSoftmaxV2",
+    check_each(NAMES("GlobalAveragePool", "OnnxGlobalAveragePool", "OnnxGlobalMaxPool", "SoftmaxV2", "LogSoftmaxV2",
                      "OnnxSoftmax", "OnnxLogSoftmax"),
                (Case){.inputs = {X(2, 2, 2, 3)}});
-    check_each(EACH ("SoftmaxV2", "LogSoftmaxV2"),
+    check_each(NAMES("SoftmaxV2", "LogSoftmaxV2"),
                (Case){.inputs = {X(2, 3, 4)}, .attrs = GE_ATTRS(GE_INTS("axes", 0, 2))});
     CHECK_GRADIENTS({"ReduceProd", {{GE_DESC(GE_DT_DOUBLE, 2, 3), .values = REALS(2, 0, 3, 0, 5, 0)}, INTS(1)}},
                     {"SoftmaxV2", {F(3, 20)}}, {"Cumsum", {X(3, 4), INT(1)}, GE_ATTRS(GE_BOOL("exclusive", true))},
@@ -84,16 +86,18 @@ static void reductions(void **state) {
 static void normalisations(void **state) {
     const GEAttr *last_axis =
         GE_ATTRS(GE_INT("begin_norm_axis", -1), GE_INT("begin_params_axis", -1), GE_FLOAT("epsilon", 0.25f));
-    check_each(EACH ("LayerNorm", "LayerNormV3"), (Case){.inputs = {X(2, 3, 4), X(4), X(4)}, .attrs = last_axis});
-    check_each(EACH ("RmsNorm", "OnnxRMSNormalization", "OnnxLayerNormalization"), (Case){.inputs = {X(3, 4), X(4)}});
-    check_each(EACH ("InstanceNorm", "OnnxInstanceNormalization"), (Case){.inputs = {X(2, 3, 4), X(3), X(3)}});
-    check_each(EACH ("GroupNorm", "OnnxGroupNormalization"),
+    check_each(NAMES("LayerNorm", "LayerNormV3"), (Case){.inputs = {X(2, 3, 4), X(4), X(4)}, .attrs = last_axis});
+    check_each(NAMES("RmsNorm", "OnnxRMSNormalization", "OnnxLayerNormalization"), (Case){.inputs = {X(3, 4), X(4)}});
+    check_each(NAMES("InstanceNorm", "OnnxInstanceNormalization"), (Case){.inputs = {X(2, 3, 4), X(3), X(3)}});
+    check_each(NAMES("GroupNorm", "OnnxGroupNormalization"),
                (Case){.inputs = {X(2, 4, 3), X(4), X(4)}, .attrs = GE_ATTRS(GE_INT("num_groups", 2))});
     CHECK_GRADIENTS(
         {"LayerNorm", {F(3, 20), F(20), F(20)}, last_axis}, {"LayerNorm", {X(2, 3), X(2, 3), X(2, 3)}},
         {"AddRmsNorm", {X(3, 4), X(3, 4), X(4)}}, {"RmsNorm", {X(2, 3, 4), X(3, 4)}},
         {"GroupNorm", {X(2, 3, 4), X(4), X(4)}, GE_ATTRS(GE_INT("num_groups", 2), GE_STRING("data_format", "NHWC"))},
         {"BatchNorm", {X(2, 2, 2, 3), X(3), X(3)}}, {"BatchNorm", {X(5, 3), X(3), X(3), X(3), POSITIVE(3)}},
+        {"OnnxBatchNormalization", {F(2, 3, 2, 2), F(3), F(3), F(3), {GE_DESC(GE_DT_FLOAT, 3), .low = 0.5, .high = 2}}},
+        {"OnnxBatchNormalization", {X(4, 3, 2), X(3), X(3), X(3), POSITIVE(3)}, GE_ATTRS(GE_INT("training_mode", 1))},
         {"BatchNorm", {AS(NCHW, 3, 2, 2, 3), F(2), F(2)}},
         {"BatchNorm",
          {X(2, 3, 2, 2), X(3), X(3), X(3), POSITIVE(3)},
@@ -101,25 +105,25 @@ static void normalisations(void **state) {
 }
 
 static void movement(void **state) {
-    check_each(EACH ("Reshape", "OnnxReshape"), (Case){.inputs = {X(2, 6), INTS(3, -1)}});
+    check_each(NAMES("Reshape", "OnnxReshape"), (Case){.inputs = {X(2, 6), INTS(3, -1)}});
     check_each(
-        EACH ("Flatten", "OnnxFlatten", "Squeeze", "SqueezeV3", "OnnxSqueeze", "OnnxTranspose", "Trilu", "OnnxTrilu"),
+        NAMES("Flatten", "OnnxFlatten", "Squeeze", "SqueezeV3", "OnnxSqueeze", "OnnxTranspose", "Trilu", "OnnxTrilu"),
         (Case){.inputs = {X(1, 3, 4)}});
-    check_each(EACH ("UnsqueezeV3", "OnnxUnsqueeze", "ExpandDims"), (Case){.inputs = {X(2, 3), INTS(1)}});
-    check_each(EACH ("BroadcastTo", "Expand", "OnnxExpand", "Tile", "OnnxTile"),
+    check_each(NAMES("UnsqueezeV3", "OnnxUnsqueeze", "ExpandDims"), (Case){.inputs = {X(2, 3), INTS(1)}});
+    check_each(NAMES("BroadcastTo", "Expand", "OnnxExpand", "Tile", "OnnxTile"),
                (Case){.inputs = {X(3, 1), INTS(3, 2)}});
-    check_each(EACH ("Pack", "OnnxConcat"), (Case){.inputs = {X(2, 3)}, .attrs = GE_ATTRS(GE_INT("axis", -1))});
-    check_each(EACH ("GatherElements", "OnnxGatherElements", "GatherNd", "OnnxGatherND", "OnnxGather"),
+    check_each(NAMES("Pack", "OnnxConcat"), (Case){.inputs = {X(2, 3)}, .attrs = GE_ATTRS(GE_INT("axis", -1))});
+    check_each(NAMES("GatherElements", "OnnxGatherElements", "GatherNd", "OnnxGatherND", "OnnxGather"),
                (Case){.inputs = {X(3, 3), INDICES(0, 2, 5, 2)}});
-    check_each(EACH ("DepthToSpace", "SpaceToDepth"),
+    check_each(NAMES("DepthToSpace", "SpaceToDepth"),
                (Case){.inputs = {X(1, 2, 2, 4)}, .attrs = GE_ATTRS(GE_INT("block_size", 2))});
-    check_each(EACH ("OnnxDepthToSpace", "OnnxSpaceToDepth"),
+    check_each(NAMES("OnnxDepthToSpace", "OnnxSpaceToDepth"),
                (Case){.inputs = {X(1, 4, 2, 2)}, .attrs = GE_ATTRS(GE_INT("blocksize", 2))});
-    check_each(EACH ("StridedSliceV2", "OnnxSlice"), (Case){.inputs = {X(3, 6), INTS(5), INTS(0), INTS(1), INTS(-2)}});
+    check_each(NAMES("StridedSliceV2", "OnnxSlice"), (Case){.inputs = {X(3, 6), INTS(5), INTS(0), INTS(1), INTS(-2)}});
     CaseInput paddings = {GE_DESC(GE_DT_INT32, 2, 2), .is_const = true, .values = REALS(1, 2, 0, 1)};
     CaseInput columns = {GE_DESC(GE_DT_INT32, 2, 2), .values = REALS(2, 0, 1, 2)};
-    for (const char *const *how = EACH ("none", "add"); *how; how++)
-        check_each(EACH ("ScatterElements", "OnnxScatterElements"),
+    for (const char *const *how = NAMES("none", "add"); *how; how++)
+        check_each(NAMES("ScatterElements", "OnnxScatterElements"),
                    (Case){.inputs = {X(2, 3), columns, X(2, 2)},
                           .attrs = GE_ATTRS(GE_INT("axis", 1), GE_STRING("reduction", *how))});
     CHECK_GRADIENTS(
@@ -152,7 +156,7 @@ static void products(void **state) {
         bool a = flags & 1, b = flags & 2;
         CaseInput left = a ? X(3, 2) : X(2, 3), right = b ? X(4, 3) : X(3, 4);
         const GEAttr *adjoints = GE_ATTRS(GE_BOOL("adj_x1", a), GE_BOOL("adj_x2", b));
-        check_each(EACH ("MatMul", "MatMulV2"),
+        check_each(NAMES("MatMul", "MatMulV2"),
                    (Case){.inputs = {left, right, X(4)},
                           .attrs = GE_ATTRS(GE_BOOL("transpose_x1", a), GE_BOOL("transpose_x2", b))});
         CHECK_GRADIENTS(
@@ -178,8 +182,42 @@ static void einsum(void **state) {
         {"OnnxEinsum", {X(3, 3)}, GE_ATTRS(GE_STRING("equation", "ii")), .error = "OnnxEinsum"});
 }
 
+static void attention(void **state) {
+    const GEAttr *merged = GE_ATTRS(GE_INT("q_num_heads", 4), GE_INT("kv_num_heads", 2), GE_FLOAT("scale", 0.75f));
+    CaseInput visible = {GE_DESC(GE_DT_BOOL, 2, 3), .values = REALS(1, 0, 1, 0, 1, 1)};
+    CHECK_GRADIENTS({"OnnxAttention", {F(2, 2, 3, 4), F(2, 2, 5, 4), F(2, 2, 5, 3)}},
+                    {"OnnxAttention", {X(1, 4, 3, 4), X(1, 2, 3, 4), X(1, 2, 3, 2)}, GE_ATTRS(GE_INT("is_causal", 1))},
+                    {"OnnxAttention", {X(2, 3, 8), X(2, 5, 4), X(2, 5, 6), X(3, 5)}, merged},
+                    {"OnnxAttention", {X(1, 2, 8), X(1, 3, 4), X(1, 3, 6), visible}, merged},
+                    {"OnnxAttention",
+                     {X(1, 1, 2, 2), X(1, 1, 2, 2), X(1, 1, 2, 2)},
+                     GE_ATTRS(GE_FLOAT("softcap", 2)),
+                     .error = "no gradient with past_key or softcap"});
+}
+
+#define SCALES(...) CONST_LIST(GE_DT_FLOAT, __VA_ARGS__)
+#define TRANSFORM(name) GE_STRING("coordinate_transformation_mode", name)
+
 static void resizing(void **state) {
+    for (const char *const *mode = NAMES("nearest", "linear", "cubic"); *mode; mode++)
+        CHECK_GRADIENTS(
+            {"OnnxResize", {X(2, 2, 3, 4), OMITTED, SCALES(1, 1, 2, 1.2)}, GE_ATTRS(GE_STRING("mode", *mode))},
+            {"OnnxResize",
+             {X(1, 2, 9), OMITTED, OMITTED, INTS(1, 3, 4)},
+             GE_ATTRS(GE_STRING("mode", *mode), GE_INT("antialias", 1))},
+            {"Resize",
+             {F(2, 3, 4, 2), OMITTED, WEIGHT(GE_DT_FLOAT, 0), INTS(2, 5, 7, 2)},
+             GE_ATTRS(GE_STRING("mode", *mode), TRANSFORM("align_corners"))});
     CHECK_GRADIENTS(
+        {"OnnxUpsample", {X(1, 2, 3, 2), SCALES(1, 1, 2, 3)}},
+        {"OnnxResize", {X(1, 2, 3, 2), SCALES(1, 1, 2, 3)}, GE_ATTRS(GE_INT("_opset", 10))},
+        {"OnnxResize", {X(2, 3), OMITTED, SCALES(2, 1)}, .error = "the first axis"},
+        {"OnnxResize", {X(2, 3), OMITTED, SCALES(2)}, GE_ATTRS(GE_INTS("axes", 1)), .error = "attributes axes"},
+        {"OnnxResize",
+         {X(2, 3), SCALES(0, 0, 1, 0.5), SCALES(1, 2)},
+         GE_ATTRS(TRANSFORM("tf_crop_and_resize")),
+         .error = "cropping"});
+    CHECK_LINEAR_GRADIENTS(
         {"ResizeBilinearV2", {F(2, 3, 4, 2), INTS(5, 3)}},
         {"ResizeBilinearV2", {F(1, 3, 4, 2), INTS(7, 6)}, GE_ATTRS(GE_BOOL("align_corners", true))},
         {"ResizeBilinearV2", {AS(NCHW, 2, 2, 3, 4), INTS(6, 9)}, GE_ATTRS(GE_BOOL("half_pixel_centers", true))});
@@ -197,7 +235,7 @@ static void build_labelled_conv(const Case *test, GEGraph *graph, GEOperator *co
 }
 
 static void convolutions(void **state) {
-    CHECK_GRADIENTS(
+    CHECK_LINEAR_GRADIENTS(
         {"Conv2D", {F(2, 5, 5, 3), F(3, 3, 3, 4), F(4)}, GE_ATTRS(PLAIN)},
         {"Conv2D", {F(2, 8, 8, 16), F(3, 3, 16, 16)}, GE_ATTRS(PLAIN)},
         {"Conv2D", {F(2, 7, 8, 4), F(2, 3, 2, 6), F(6)}, GE_ATTRS(UNEVEN_NHWC, GE_INT("groups", 2))},
@@ -213,21 +251,67 @@ static void convolutions(void **state) {
         {"Conv2DTranspose", {INTS(2, 3, 7, 8), AS(NCHW, 2, 4, 3, 3), F(4, 3, 2, 3), F(3)}, GE_ATTRS(UNEVEN_NCHW)});
 }
 
+static void onnx_convolutions(void **state) {
+    for (const char *const *padding = NAMES("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"); *padding; padding++) {
+        const GEAttr *uneven = GE_ATTRS(GE_STRING("auto_pad", *padding), GE_INTS("strides", 2, 3), GE_INT("group", 2),
+                                        GE_INTS("pads", 0, 2, 1, 1), GE_INTS("dilations", 2, 1));
+        CHECK_LINEAR_GRADIENTS({"OnnxConv", {F(2, 4, 8, 9), F(6, 2, 2, 4), F(6)}, uneven},
+                               {"OnnxConvTranspose", {F(2, 6, 3, 4), F(6, 2, 2, 4), F(4)}, uneven});
+    }
+    CHECK_LINEAR_GRADIENTS(
+        {"OnnxConv", {F(2, 16, 8, 8), F(16, 16, 3, 3)}, GE_ATTRS(GE_INTS("pads", 1, 1, 1, 1))},
+        {"OnnxConv", {F(1, 8, 5, 5), F(8, 1, 3, 3)}, GE_ATTRS(GE_INT("group", 8))},
+        {"OnnxConv", {F(2, 3, 9), F(4, 3, 1), F(4)}, GE_ATTRS(GE_INTS("strides", 3))},
+        {"OnnxConv", {F(1, 2, 3, 4, 5), F(3, 2, 2, 2, 3), F(3)}, GE_ATTRS(GE_INTS("strides", 1, 2, 1))},
+        {"OnnxConv", {F(0, 2, 4), F(3, 2, 2), F(3)}},
+        {"OnnxConvTranspose", {F(2, 3, 4), F(3, 2, 3)}, GE_ATTRS(GE_INTS("strides", 2), GE_INTS("output_padding", 1))},
+        {"OnnxConvTranspose", {F(2, 3, 4), F(3, 2, 3)}, GE_ATTRS(GE_INTS("strides", 2), GE_INTS("output_shape", 6))},
+        {"OnnxConvTranspose",
+         {F(2, 3, 1), F(3, 2, 2), F(2)},
+         GE_ATTRS(GE_INTS("dilations", 3), GE_INTS("output_padding", 2))});
+}
+
+static void onnx_pooling(void **state) {
+    const char *const *paddings = NAMES("NOTSET", "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER");
+    for (int round = 0; round < 60; round++) {
+        int axes = 1 + round % 3;
+        CaseInput x = X(2, 2);
+        int64_t sizes[3], strides[3], pads[6];
+        for (int i = 0; i < axes; i++) {
+            sizes[i] = random_integer(1, 4), strides[i] = random_integer(1, 3);
+            pads[i] = random_integer(0, sizes[i] - 1), pads[axes + i] = random_integer(0, sizes[i] - 1);
+            x.desc.shape.dims[x.desc.shape.rank++] = random_integer(4, 7);
+        }
+        GEAttr attrs[] = {GE_INT("count_include_pad", random_integer(0, 1)),
+                          GE_INT_LIST("kernel_shape", sizes, axes),
+                          GE_INT_LIST("strides", strides, axes),
+                          GE_INT_LIST("pads", pads, 2 * axes),
+                          GE_STRING("auto_pad", paddings[round % 5]),
+                          GE_INT("ceil_mode", round % 2),
+                          {0}};
+        CHECK_GRADIENTS({"OnnxAveragePool", {x}, attrs}, {"OnnxMaxPool", {x}, attrs + 1});
+    }
+    const GEAttr *dilated = GE_ATTRS(GE_INTS("kernel_shape", 2), GE_INTS("dilations", 2));
+    CHECK_GRADIENTS({"OnnxMaxPool", {F(2, 3, 7)}, dilated},
+                    {"OnnxMaxPool", {X(2, 3, 0)}, GE_ATTRS(dilated[0], GE_INTS("pads", 1, 1))},
+                    {"OnnxAveragePool", {X(1, 1, 7)}, dilated, .error = "dilations"});
+}
+
 static void pooling(void **state) {
-    for (const char *const *padding = EACH ("SAME", "VALID"); *padding; padding++) {
+    for (const char *const *padding = NAMES("SAME", "VALID"); *padding; padding++) {
         const GEAttr *last =
             GE_ATTRS(GE_INTS("ksize", 1, 3, 2, 1), GE_INTS("strides", 1, 2, 2, 1), GE_STRING("padding", *padding));
         const GEAttr *first = GE_ATTRS(GE_INTS("ksize", 1, 1, 2, 2), GE_INTS("strides", 1, 1, 2, 2),
                                        GE_STRING("padding", *padding), GE_STRING("data_format", "NCHW"));
-        check_each(EACH ("MaxPool", "AvgPool"), (Case){.inputs = {X(2, 6, 5, 3)}, .attrs = last});
-        check_each(EACH ("MaxPool", "AvgPool"), (Case){.inputs = {X(2, 3, 5, 4)}, .attrs = first});
+        check_each(NAMES("MaxPool", "AvgPool"), (Case){.inputs = {X(2, 6, 5, 3)}, .attrs = last});
+        check_each(NAMES("MaxPool", "AvgPool"), (Case){.inputs = {X(2, 3, 5, 4)}, .attrs = first});
     }
     const GEAttr *padded = GE_ATTRS(GE_INTS("ksize", 1, 1, 3, 3), GE_INTS("strides", 1, 1, 2, 2),
                                     GE_INTS("pads", 1, 0, 1, 1), GE_BOOL("ceil_mode", true));
     const GEAttr *global =
         GE_ATTRS(GE_INTS("ksize", 1, 1, 1, 1), GE_INTS("strides", 1, 1, 1, 1), GE_BOOL("global_pooling", true));
-    check_each(EACH ("MaxPoolV3", "AvgPoolV2"), (Case){.inputs = {X(2, 2, 5, 6)}, .attrs = padded});
-    check_each(EACH ("MaxPoolV3", "AvgPoolV2"), (Case){.inputs = {X(2, 2, 3, 2)}, .attrs = global});
+    check_each(NAMES("MaxPoolV3", "AvgPoolV2"), (Case){.inputs = {X(2, 2, 5, 6)}, .attrs = padded});
+    check_each(NAMES("MaxPoolV3", "AvgPoolV2"), (Case){.inputs = {X(2, 2, 3, 2)}, .attrs = global});
     for (int64_t divisor = 0; divisor <= 5; divisor += 5)
         CHECK_GRADIENTS({"AvgPoolV2",
                          {X(1, 2, 5, 6)},
@@ -240,7 +324,8 @@ int main(void) {
         cmocka_unit_test(unary),          cmocka_unit_test(broadcasting), cmocka_unit_test(reductions),
         cmocka_unit_test(normalisations), cmocka_unit_test(movement),     cmocka_unit_test(products),
         cmocka_unit_test(convolutions),   cmocka_unit_test(pooling),      cmocka_unit_test(einsum),
-        cmocka_unit_test(resizing),
+        cmocka_unit_test(resizing),       cmocka_unit_test(attention),    cmocka_unit_test(onnx_convolutions),
+        cmocka_unit_test(onnx_pooling),
     };
     return cmocka_run_group_tests(tests, start_engine, stop_engine);
 }

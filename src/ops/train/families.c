@@ -7,7 +7,7 @@ const GEOpDef *const train_families[] = {gradient_ops, backward_ops, loss_ops, o
 
 GEHook builtin_gradient(const char *type) {
     static const GradientRule *const tables[] = {elementwise_gradient_rules, movement_gradient_rules,
-                                                 reduce_gradient_rules, layer_gradient_rules};
+                                                 reduce_gradient_rules, product_gradient_rules, image_gradient_rules};
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         for (const GradientRule *rule = tables[i]; rule->types; rule++)
             if (find_listed_name(rule->types, type)) return rule->hook;

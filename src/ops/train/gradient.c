@@ -25,6 +25,7 @@ static Backward *backward_of(const GEContext *context) {
 }
 
 static bool is_float(const GEValue *value) { return dtype_in(GEValueGetDataType(value), GE_DTYPES_FLOAT); }
+static bool takes_gradient(const GEValue *value) { return is_float(value) && value->elements; }
 
 /* ---- What a hook can ask ---- */
 
@@ -90,6 +91,12 @@ GEValue *add_sum_to_shape(GEContext *context, GEValue *x, const GEShape *shape) 
         if (dim != dim_of(x, axis)) axes |= axis_bit(axis);
     }
     return add_reshape(context, add_reduction(context, x, FOLD_SUM, axes), shape);
+}
+
+GEValue *add_around_axis(GEContext *context, GEValue *x, int axis) {
+    if (!x) return NULL;
+    return RESHAPE(context, x, (int64_t)shape_product(x->shape, 0, axis), dim_of(x, axis),
+                   (int64_t)shape_product(x->shape, axis + 1, x->shape->rank));
 }
 
 GEStatus set_reshaped_gradient(GEContext *context, size_t position, GEValue *value) {
@@ -243,7 +250,7 @@ static GEStatus take_output_gradients(GEContext *context, const Node *forward, S
                     "expected a gradient of %s %s, got %s %s", GEDataTypeName(y->dtype), SHAPE_TEXT(y->shape),
                     GEDataTypeName(dy->dtype), SHAPE_TEXT(dy->shape));
         side->gradient = dy;
-        side->is_needed = is_float(dy);
+        side->is_needed = takes_gradient(dy);
     }
     return given.count ? GE_SUCCESS : seed(context, forward, outputs);
 }
@@ -291,8 +298,8 @@ static GEStatus expand_gradient(GEContext *context) {
     for (size_t i = 0; i < wanted.count; i++) {
         GEValue *x = forward->inputs[wanted.items[i]];
         REQUIRE(context, x, "input %" PRId64 " is omitted, so it has no gradient", wanted.items[i]);
-        backward.inputs[wanted.items[i]] = (Side){x, .is_needed = is_float(x)};
-        needs_dx |= is_float(x);
+        backward.inputs[wanted.items[i]] = (Side){x, .is_needed = takes_gradient(x)};
+        needs_dx |= takes_gradient(x);
     }
     if (has_dy && needs_dx) TRY(call_hook(ir, forward, &backward));
 

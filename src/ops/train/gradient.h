@@ -15,13 +15,16 @@ typedef struct {
 } GradientRule;
 
 extern const GradientRule elementwise_gradient_rules[], movement_gradient_rules[], reduce_gradient_rules[],
-    layer_gradient_rules[];
+    product_gradient_rules[], image_gradient_rules[];
 
 /* The gradient of output 0, in the dtype that the engine computes it in. */
 GEValue *add_incoming(GEContext *context);
 
 /* Sums x over the axes along which `shape` would broadcast to it. */
 GEValue *add_sum_to_shape(GEContext *context, GEValue *x, const GEShape *shape);
+
+/* x as [all axes before, the axis, all axes after]. */
+GEValue *add_around_axis(GEContext *context, GEValue *x, int axis);
 
 /* Sets the gradient of an input from a value with as many elements. */
 GEStatus set_reshaped_gradient(GEContext *context, size_t position, GEValue *value);

@@ -1,6 +1,6 @@
 cold_sources += files(
   'backward.c', 'batching.c', 'collective.c', 'families.c', 'gradient.c', 'loss.c', 'optimiser.c', 'rank_table.c',
-  'rules_elementwise.c', 'rules_layers.c', 'rules_movement.c', 'rules_reduce.c', 'world.c',
+  'rules_elementwise.c', 'rules_images.c', 'rules_movement.c', 'rules_products.c', 'rules_reduce.c', 'world.c',
 )
 
 # The version in the module's name ties it to this library.

@@ -38,6 +38,8 @@ static GEStatus differentiate(GEContext *context, Derivative derivative) {
 /* ---- Arithmetic ---- */
 
 DERIVATIVE(sum) { return dy; }
+DERIVATIVE(mean) { return OVER(NUMBER(context->node->input_count)); }
+DERIVATIVE(first) { return i ? add_zeros(context, dy->dtype, x[i]->shape) : dy; }
 DERIVATIVE(sub) { return i ? OP(NEG, dy) : dy; }
 DERIVATIVE(neg) { return OP(NEG, dy); }
 DERIVATIVE(product) { return i < 2 ? TIMES(x[1 - i]) : dy; } /* later inputs are added */
@@ -132,8 +134,9 @@ DERIVATIVE(atanh) { return OVER(OP(SUB, ONE, SQUARED(x[0]))); }
 
 /* ---- Activations. Where the result tells as much as x does, they read that, so x need not be kept. ---- */
 
-DERIVATIVE(relu) { return GE_APPLY(context, "ReluGrad", dy, y); }
-DERIVATIVE(relu6) { return GE_APPLY(context, "Relu6Grad", dy, y); }
+/* Not ReluGrad, whose product with the mask would turn an infinite dy, as of Sqrt at 0, into NaN. */
+DERIVATIVE(relu) { return UNLESS(OP(LESS_EQUAL, y, ZERO), dy); }
+DERIVATIVE(relu6) { return UNLESS(OP(LESS_EQUAL, NUMBER(6), y), relu_derivative(context, x, y, dy, i)); }
 DERIVATIVE(sigmoid) { return GE_APPLY(context, "SigmoidGrad", y, dy); }
 DERIVATIVE(gelu) { return GE_APPLY(context, "GeluGrad", dy, x[0], y); }
 DERIVATIVE(softplus) { return TIMES(OP(SIGMOID, x[0])); }
@@ -171,6 +174,21 @@ DERIVATIVE(elu) {
                                        GEContextGetFloat(context, "scale"), GEContextGetFloat(context, "input_scale")));
 }
 
+DERIVATIVE(onnx_selu) {
+    return TIMES(add_exponential_slope(context, x, y, GEContextGetFloat(context, "alpha"),
+                                       GEContextGetFloat(context, "gamma"), 1));
+}
+
+DERIVATIVE(celu) {
+    double alpha = GEContextGetFloat(context, "alpha");
+    return TIMES(add_exponential_slope(context, x, y, alpha, 1, 1 / alpha));
+}
+
+DERIVATIVE(mish) {
+    GEValue *t = GE_APPLY(context, "Tanh", GE_APPLY(context, "Softplus", x[0]));
+    return TIMES(OP(ADD, OP(MUL, OP(MUL, OP(SUB, ONE, SQUARED(t)), OP(SIGMOID, x[0])), x[0]), t));
+}
+
 /* ---- Operators with a value for each channel ---- */
 
 static GEStatus bias_add_gradient(GEContext *context) {
@@ -180,18 +198,32 @@ static GEStatus bias_add_gradient(GEContext *context) {
     return GEContextSetInputGradient(context, 1, add_relative(context, &(Relative){"BiasAddGrad", {dy}, formats}));
 }
 
+/* `weight` is input 1 in a shape that broadcasts to x. */
+static GEValue *add_prelu_gradient(GEContext *context, GEValue *const *x, GEValue *weight, GEValue *dy, size_t i) {
+    if (!i || !weight) return OP(SELECT, OP(LESS, ZERO, x[0]), dy, TIMES(weight));
+    return add_reshape(context, add_sum_to_shape(context, TIMES(OP(MIN, x[0], ZERO)), weight->shape), x[1]->shape);
+}
+
 DERIVATIVE(prelu) {
     int rank = y->shape->rank;
     bool is_channels_last = (GEContextGetInputFormat(context, 0) & 0xFF) == GE_FORMAT_NHWC || rank < 2;
     GEValue *weight = x[1]->elements == 1
                           ? add_reshape(context, x[1], &(GEShape){0})
                           : add_along_axis(context, add_flat(context, x[1]), is_channels_last ? rank - 1 : 1, rank);
-    if (!i || !weight) return OP(SELECT, OP(LESS, ZERO, x[0]), dy, TIMES(weight));
-    return add_reshape(context, add_sum_to_shape(context, TIMES(OP(MIN, x[0], ZERO)), weight->shape), x[1]->shape);
+    return add_prelu_gradient(context, x, weight, dy, i);
+}
+
+/* Before opset 7, a vector of slopes lies along the channels. */
+DERIVATIVE(onnx_prelu) {
+    int rank = x[0]->shape->rank;
+    bool is_per_channel = GEContextGetInt(context, "_opset") < 7 && x[1]->shape->rank == 1 && rank > 2;
+    return add_prelu_gradient(context, x, is_per_channel ? add_along_axis(context, x[1], 1, rank) : x[1], dy, i);
 }
 
 const GradientRule elementwise_gradient_rules[] = {
-    {"Identity Cast Add AddV2 Adds AddN OnnxCast OnnxSum", sum_gradient},
+    {"Identity Cast Add AddV2 Adds AddN OnnxCast OnnxSum OnnxDropout", sum_gradient},
+    {"OnnxMean", mean_gradient},
+    {"OnnxCastLike", first_gradient},
     {"Sub", sub_gradient},
     {"Neg", neg_gradient},
     {"Mul FusedMulAdd FusedMulAddAdd", product_gradient},
@@ -246,8 +278,12 @@ const GradientRule elementwise_gradient_rules[] = {
     {"Swish", swish_gradient},
     {"Selu", selu_gradient},
     {"Elu", elu_gradient},
+    {"OnnxSelu", onnx_selu_gradient},
+    {"OnnxCelu", celu_gradient},
+    {"OnnxMish", mish_gradient},
     {"BiasAdd", bias_add_gradient},
     {"PRelu", prelu_gradient},
+    {"OnnxPRelu", onnx_prelu_gradient},
     {"Equal NotEqual Less LessEqual Greater GreaterEqual IsNan IsInf IsFinite LogicalAnd LogicalOr LogicalXor "
      "LogicalNot Sign Round Rint Floor Ceil Trunc FloorDiv TruncateDiv",
      GEGradientNone},

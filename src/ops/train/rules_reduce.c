@@ -164,29 +164,38 @@ static GEStatus group_norm_gradient(GEContext *context) {
     return differentiate_groups(context, GEContextGetStr(context, "data_format"), "eps");
 }
 
-static GEStatus batch_norm_gradient(GEContext *context) {
-    enum { X, SCALE, OFFSET, MEAN, VARIANCE, SAVED_MEAN = 3, SAVED_SPREAD };
-    int axis;
-    TRY(find_channel_axis(context, input(context, X)->shape, GEContextGetStr(context, "data_format"), &axis));
-    bool is_training = GEContextGetBool(context, "is_training");
-    GEValue *gradients[3];
-    TRY(GEContextAddOpWithOutputs(
-        context, "BatchNormGrad",
-        GE_VALUES(GEContextGetOutputGradient(context, 0), input(context, X), input(context, SCALE),
-                  GEContextGetOutput(context, SAVED_MEAN), GEContextGetOutput(context, SAVED_SPREAD)),
-        GE_ATTRS(GE_FLOAT("epsilon", GEContextGetFloat(context, "epsilon")),
-                 GE_STRING("data_format", axis == 1 ? "NCHW" : "NHWC"), GE_BOOL("is_training", is_training)),
-        gradients, 3));
+static GEStatus differentiate_batch(GEContext *context, const char *format, bool is_training) {
+    enum { X, SCALE, OFFSET, MEAN, VARIANCE };
+    enum { SAVED_MEAN = 3, SAVED_SPREAD, OUTPUTS };
+    float epsilon = GEContextGetFloat(context, "epsilon");
+    const GEAttr *attrs =
+        GE_ATTRS(GE_FLOAT("epsilon", epsilon), GE_STRING("data_format", format), GE_BOOL("is_training", is_training));
+    GEValue *forward[OUTPUTS], *gradients[OFFSET + 1];
+    TRY(GEContextAddOpWithOutputs(context, "BatchNorm", context->node->inputs, context->node->input_count, attrs,
+                                  forward, OUTPUTS));
+    TRY(GEContextAddOpWithOutputs(context, "BatchNormGrad",
+                                  GE_VALUES(GEContextGetOutputGradient(context, 0), input(context, X),
+                                            input(context, SCALE), forward[SAVED_MEAN], forward[SAVED_SPREAD]),
+                                  attrs, gradients, COUNT_OF(gradients)));
     for (size_t i = X; i <= OFFSET; i++) TRY(set_reshaped_gradient(context, i, gradients[i]));
 
     /* In training, y does not depend on the given statistics. */
-    GEValue *variance = GEContextGetOutput(context, SAVED_SPREAD);
-    GEValue *rstd = add_inverse_deviation(context, variance, GEContextGetFloat(context, "epsilon"));
+    GEValue *rstd = add_inverse_deviation(context, forward[SAVED_SPREAD], epsilon);
     GEValue *slope = add_scaled(context, GE_APPLY(context, "Mul", rstd, add_flat(context, input(context, SCALE))),
                                 is_training ? 0 : -1);
     TRY(set_reshaped_gradient(context, MEAN, GE_APPLY(context, "Mul", gradients[OFFSET], slope)));
     slope = add_scaled(context, GE_APPLY(context, "Mul", slope, rstd), 0.5);
     return set_reshaped_gradient(context, VARIANCE, GE_APPLY(context, "Mul", gradients[SCALE], slope));
+}
+
+static GEStatus batch_norm_gradient(GEContext *context) {
+    int axis;
+    TRY(find_channel_axis(context, input(context, 0)->shape, GEContextGetStr(context, "data_format"), &axis));
+    return differentiate_batch(context, axis == 1 ? "NCHW" : "NHWC", GEContextGetBool(context, "is_training"));
+}
+
+static GEStatus onnx_batch_norm_gradient(GEContext *context) {
+    return differentiate_batch(context, "NCHW", GEContextGetInt(context, "training_mode"));
 }
 
 const GradientRule reduce_gradient_rules[] = {
@@ -207,6 +216,7 @@ const GradientRule reduce_gradient_rules[] = {
     {"InstanceNorm OnnxInstanceNormalization OnnxGroupNormalization", instance_norm_gradient},
     {"GroupNorm", group_norm_gradient},
     {"BatchNorm", batch_norm_gradient},
+    {"OnnxBatchNormalization", onnx_batch_norm_gradient},
     {"ReduceAll ReduceAny ArgMaxV2 ArgMin OnnxArgMax OnnxArgMin", GEGradientNone},
     {0},
 };
