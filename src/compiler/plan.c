@@ -18,7 +18,10 @@ static GEStatus give_outputs_own_memory(Compilation *compilation) {
         GEValue *storage = storage_of(ir, value);
         bool is_own = running_producer(ir, value) && storage->location.base < BASE_FIRST_INPUT &&
                       storage->elements == value->elements;
-        if (is_own && !storage->mark++) continue;
+        if (is_own && !storage->is_returned) {
+            storage->is_returned = true;
+            continue;
+        }
         if (value->is_bounded)
             return node_blame(value->producer, INVALID("two outputs are one result of a computed shape"));
         if (!origin && !(origin = ir_new_node(ir, ir->element_op, NULL, 0, 0))) return GE_MEMALLOC_FAILED;
@@ -26,6 +29,7 @@ static GEStatus give_outputs_own_memory(Compilation *compilation) {
         value = compilation->wanted.items[i] =
             ir_add_element(ir, origin, ELEMENT_COPY, &value, 1, value->dtype, value->shape, true);
         TRY(ir->status);
+        value->is_returned = true;
         value->producer->is_root = false; /* it had to be one only to be neither merged nor folded */
     }
     return GE_SUCCESS;

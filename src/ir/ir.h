@@ -33,6 +33,7 @@ struct GEValue {
     bool is_constant; /* can be computed before the run */
     bool is_bounded;  /* the kernel sets the real shape; `shape` is the largest possible */
     bool is_mask;     /* every element is 0 or -1 */
+    bool is_returned; /* its memory is an output of the segment */
     bool is_held;     /* listed in Ir.holders */
     bool is_pinned;   /* someone was given `tensor` */
     Node *producer;   /* NULL for an input or a literal */

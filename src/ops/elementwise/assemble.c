@@ -9,6 +9,9 @@ enum { LONGEST_SPARE_LIFE = 16 };
 
 enum { NEAR_CACHE_IN_L2S = 32 };
 
+/* Footprints: one that crowds the last cache, and one that comes from main memory for certain. */
+static const double crowding = 0.75, far_beyond = 2;
+
 /* The code when the accumulator holds the first, second or third operand. */
 static const struct {
     uint8_t codes[3];
@@ -204,10 +207,19 @@ static size_t count_streams(const Node *node) {
     return streams;
 }
 
-/* A server reports the third-level caches of all its chips together, but a core is near only one of them. */
-static bool exceeds_caches(const Node *node, const GEPlatformInfo *platform) {
-    size_t near = MIN(platform->l3_bytes, NEAR_CACHE_IN_L2S * platform->l2_bytes * MIN(platform->core_count, 2));
-    return (count_streams(node) + node->output_count) * node->outputs->elements * 4 > near;
+/* The memory that the node passes over, as a multiple of the last cache. A server reports the third-level caches of all
+ * its chips together, but a core is near only one of them. */
+static double footprint(const Node *node, const GEPlatformInfo *platform) {
+    size_t near = MIN(platform->l3_bytes, NEAR_CACHE_IN_L2S * platform->l2_bytes);
+    return (double)(count_streams(node) + node->output_count) * (double)node->outputs->elements * 4 / (double)near;
+}
+
+/* Results that go to the caller bypass the caches as soon as they would push the inputs out. Those that a later step
+ * reads do so only when none of them could stay. */
+static bool should_bypass_caches(const Node *node, const GEPlatformInfo *platform) {
+    bool are_returned = true;
+    for (size_t i = 0; i < node->output_count; i++) are_returned &= node->outputs[i].is_returned;
+    return !node->is_attached && !node->is_root && footprint(node, platform) > (are_returned ? crowding : far_beyond);
 }
 
 /* The hardware's prefetcher falls behind the machine on a stream or two from main memory. With more streams the memory
@@ -247,9 +259,8 @@ GEStatus assemble(GEContext *context, const Group *group, Engine *engine) {
 
     for (size_t i = 0; i < group->member_count; i++)
         engine->uses_accumulator |= is_on_accumulator(group->members[i].node);
-    bool is_from_memory = engine->uses_accumulator && exceeds_caches(node, &ir->platform);
-    engine->bypasses_caches = is_from_memory && !node->is_attached && !node->is_root;
-    if (is_from_memory) emit_prefetches(&assembler);
+    engine->bypasses_caches = engine->uses_accumulator && should_bypass_caches(node, &ir->platform);
+    if (engine->uses_accumulator && footprint(node, &ir->platform) > far_beyond) emit_prefetches(&assembler);
 
     double cycles = 0;
     for (size_t i = 0; i < node->output_count; i++) cycles += (double)dtype_size(node->outputs[i].dtype) / 2;
