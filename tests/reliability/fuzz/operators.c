@@ -13,6 +13,7 @@ typedef struct {
     GEOperator *values[64];
     GETensor *fed[MAX_CASE_PORTS];
     size_t value_count, fed_count;
+    bool has_effect; /* such as drawing random numbers */
 } Builder;
 
 static GEOperator *draw_source(Builder *builder, const GEPortInfo *port) {
@@ -38,6 +39,7 @@ static GEOperator *draw_node(Builder *builder) {
     Bytes *input = &builder->input;
     const GEOpInfo *info = draw_type(input);
     GEOperator *op = GEGraphAddOp(builder->graph, info->def->type, NULL);
+    builder->has_effect |= info->def->flags & GE_OP_EFFECT;
     for (size_t i = 0; i < info->input_count; i++) {
         const GEPortInfo *port = &info->inputs[i];
         size_t members = port->kind == GE_PORT_REQUIRED ? 1 : draw_below(input, port->kind == GE_PORT_DYNAMIC ? 4 : 2);
@@ -129,7 +131,7 @@ static void check_results(Bytes input) {
     Builder builder = draw_graph(input);
     GETensor *outputs[MAX_CASE_PORTS] = {0};
     fill_buffers_with(1);
-    if (run(&builder, NULL, outputs)) compare_with_dirty_run(&builder, outputs);
+    if (!builder.has_effect && run(&builder, NULL, outputs)) compare_with_dirty_run(&builder, outputs);
     fill_buffers_with(0);
     destroy_all(outputs);
     free_graph(&builder);
