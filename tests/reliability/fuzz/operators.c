@@ -13,7 +13,6 @@ typedef struct {
     GEOperator *values[64];
     GETensor *fed[MAX_CASE_PORTS];
     size_t value_count, fed_count;
-    bool has_effect; /* such as drawing random numbers */
 } Builder;
 
 static GEOperator *draw_source(Builder *builder, const GEPortInfo *port) {
@@ -39,15 +38,16 @@ static GEOperator *draw_node(Builder *builder) {
     Bytes *input = &builder->input;
     const GEOpInfo *info = draw_type(input);
     GEOperator *op = GEGraphAddOp(builder->graph, info->def->type, NULL);
-    builder->has_effect |= info->def->flags & GE_OP_EFFECT;
     for (size_t i = 0; i < info->input_count; i++) {
         const GEPortInfo *port = &info->inputs[i];
         size_t members = port->kind == GE_PORT_REQUIRED ? 1 : draw_below(input, port->kind == GE_PORT_DYNAMIC ? 4 : 2);
         for (size_t member = 0; member < members; member++)
             GEOperatorSetInputByIndex(op, i, member, draw_source(builder, port), 0);
     }
-    for (size_t i = 0; i < info->attr_count; i++)
-        if (info->attrs[i].is_required || draw_below(input, 2)) draw_attr(input, op, info->attrs[i].value);
+    for (size_t i = 0; i < info->attr_count; i++) {
+        bool is_seed = !strcmp(info->attrs[i].value.name, "seed"); /* so that a run can be repeated */
+        if (info->attrs[i].is_required || is_seed || draw_below(input, 2)) draw_attr(input, op, info->attrs[i].value);
+    }
     if (!strncmp(info->def->type, "Onnx", 4)) GEOperatorSetAttrInt(op, "_opset", 26 - (int64_t)draw_below(input, 20));
     for (size_t i = 0; i < info->output_count; i++)
         if (info->outputs[i].kind == GE_PORT_DYNAMIC)
@@ -131,7 +131,7 @@ static void check_results(Bytes input) {
     Builder builder = draw_graph(input);
     GETensor *outputs[MAX_CASE_PORTS] = {0};
     fill_buffers_with(1);
-    if (!builder.has_effect && run(&builder, NULL, outputs)) compare_with_dirty_run(&builder, outputs);
+    if (run(&builder, NULL, outputs)) compare_with_dirty_run(&builder, outputs);
     fill_buffers_with(0);
     destroy_all(outputs);
     free_graph(&builder);
