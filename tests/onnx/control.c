@@ -61,6 +61,14 @@ static void a_loop_value_may_grow(void **state) {
         ALL(COUNT(3), VECTOR(1)), ALL(VECTOR(1, -1, -1, 1, -1, 1, 1, -1)));
 }
 
+static void each_pass_draws_new_random_numbers(void **state) {
+    Bytes body = GRAPH_ATTR("body", inputs_named("i,c"), NODE("RandomUniform", "", "draw", ONE_INT_ATTR("shape", 1)),
+                            outputs_named("c,draw"));
+    check_model(MODEL(INT_WEIGHT("trips", 2), NODE("Loop", "trips,", "draws", body), NODE("Split", "draws", "a,b"),
+                      NODE("Equal", "a,b", "same"), outputs_named("same")),
+                NULL, ALL(VALUES(GE_DESC(GE_DT_BOOL, 1, 1), false)));
+}
+
 static void captures_reach_through_nested_bodies_and_functions(void **state) {
     Bytes choose = NODE("If", "first", "next", GRAPH_ATTR("then_branch", NODE("Mul", "v,k", "r"), outputs_named("r")),
                         GRAPH_ATTR("else_branch", NODE("Add", "v,k", "r"), outputs_named("r")));
@@ -119,6 +127,7 @@ int main(void) {
         cmocka_unit_test(the_branch_not_taken_may_be_invalid),
         cmocka_unit_test(loops_end_by_count_or_condition),
         cmocka_unit_test(a_loop_value_may_grow),
+        cmocka_unit_test(each_pass_draws_new_random_numbers),
         cmocka_unit_test(captures_reach_through_nested_bodies_and_functions),
         cmocka_unit_test(scans_follow_axes_and_directions),
         cmocka_unit_test(malformed_control_flow_is_refused),

@@ -85,7 +85,7 @@ GEValue *add_samples(GEContext *context, const Sampler *sampler, GEValue *x, GEV
     int64_t batch = dim_of(x, 0), channels = dim_of(x, 1), channels_last[MAX_AXES + 2] = {0};
     REQUIRE_OR_NULL(context, shape_product(x->shape, 2, axes + 2), "the images %s have no pixels",
                     SHAPE_TEXT(x->shape));
-    Tap taps[MAX_AXES][MAX_TAPS];
+    Tap taps[MAX_AXES][MAX_TAPS] = {0};
     int combinations = 1;
     for (int axis = 0; axis < axes; axis++, combinations *= taps_per_axis) {
         channels_last[axis + 1] = axis + 2;
