@@ -6,13 +6,17 @@ arguments = ['-DMINIGE_VERSION="@0@"'.format(meson.project_version())]
 cc.has_header('uthash.h', required: true)
 cc.has_header('xxhash.h', required: true)
 
-# A release stays under 2.5 MB: code with no hot loop is optimised for size.
+# A release stays under 2.5 MB, so each kind of source is optimised only as far as pays.
 is_release = get_option('optimization') == '2' or meson.is_subproject()
 for_size = is_release ? ['-Os', cc.get_supported_arguments('-mstringop-strategy=libcall')] : []
+for_speed = is_release ? ['-O3'] : []
+for_vectors = is_release ? cc.get_supported_arguments('-fvect-cost-model=cheap') : []
 
-# Each folder adds its files to `sources`, to `cold_sources` if their size matters more than their speed, or to
-# `kernel_sources` if they are built once per instruction level. So are `loop_sources`, which the compiler must
-# vectorise, and therefore never optimises for size.
+# Each folder adds its files to one of these lists:
+#   sources         ordinary code
+#   cold_sources    code with no hot loop, optimised for size
+#   kernel_sources  vector code, built once per instruction level
+#   loop_sources    plain loops for the compiler to vectorise, also built once per level
 sources = []
 cold_sources = []
 kernel_sources = []
@@ -23,10 +27,10 @@ endforeach
 
 parts = {'cold': [cold_sources, for_size]}
 foreach level, flags : kernel_levels
-  flags += [meson.is_subproject() ? '-O3' : [], '-DKERNEL_LEVEL=' + level]
+  flags += '-DKERNEL_LEVEL=' + level
   parts += {
-    'kernels_' + level: [kernel_sources, [flags, level == small_level ? for_size : []]],
-    'loops_' + level: [loop_sources, flags],
+    'kernels_' + level: [kernel_sources, [flags, level == small_level ? for_size : for_speed]],
+    'loops_' + level: [loop_sources, [flags, for_vectors]],
   }
 endforeach
 
@@ -36,7 +40,6 @@ foreach name, part : parts
     c_args: [arguments, part[1]],
     include_directories: includes,
     dependencies: name == 'cold' ? dependencies : [],
-    override_options: is_release and name != 'cold' ? ['optimization=3'] : [],
     gnu_symbol_visibility: 'hidden',
   ).extract_all_objects(recursive: false)
 endforeach
@@ -66,12 +69,10 @@ prelinked = custom_target('prelinked',
   output: 'prelinked.o',
   command: [cc.cmd_array(), '-r', '-nostdlib', '-o', '@OUTPUT@', '-Wl,--whole-archive', '@INPUT@'],
 )
-# Unwind tables are 6% of the library, and serve only debuggers and profilers: -Ddebug=true keeps them.
-unwinding = is_release and not get_option('debug') ? ['--remove-section=.eh_frame'] : []
 library_object = custom_target('library_object',
   input: prelinked,
   output: 'minige.o',
-  command: [find_program('objcopy'), '--localize-hidden', unwinding, '@INPUT@', '@OUTPUT@'],
+  command: [find_program('objcopy'), '--localize-hidden', '@INPUT@', '@OUTPUT@'],
 )
 
 libminige = library('minige', library_object,

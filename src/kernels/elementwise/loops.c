@@ -26,7 +26,7 @@
 #endif
 
 /* A vector of doubles travels in the same registers as one of floats. The tail goes through the same function. */
-static void map_vectors(Floats (*function)(Floats, Floats), float *y, const float *a, const float *b, size_t words) {
+INLINE void map_vectors(Floats (*function)(Floats, Floats), float *y, const float *a, const float *b, size_t words) {
     size_t i = 0;
     for (; i + LANES <= words; i += LANES) store(y + i, function(load(a + i), load(b + i)));
     if (i < words) store_first(y + i, function(load_first(a + i, words - i), load_first(b + i, words - i)), words - i);
@@ -98,16 +98,34 @@ UNARY_LOOP(sqrt_f64, double, double, sqrt(a))
 UNARY_LOOP(sigmoid_f64, double, double, a < 0 ? exp(a) / (1 + exp(a)) : 1 / (1 + exp(-a)))
 BINARY_LOOP(div_f64, double, double, a / b)
 
-static uint64_t power(uint64_t base, uint64_t exponent) {
-    uint64_t result = 1;
-    for (; exponent; exponent >>= 1, base *= base) result *= exponent & 1 ? base : 1;
-    return result;
-}
+enum { POWERS_AT_ONCE = 64 };
 
-/* A negative power truncates to 0, unless the base is 1 or -1. */
-static uint64_t signed_power(int64_t base, int64_t exponent) {
-    return exponent >= 0 || base == 1 || base == -1 ? power((uint64_t)base, (uint64_t)exponent) : 0;
-}
+/* Squares and multiplies all bases for as long as any exponent has bits left, so that the loops are vectors. A negative
+ * power truncates to 0, unless the base is 1 or -1; that of 0 is an error. */
+#define POWER(name, Type, Wrapping)                                                                                    \
+    LOOP_SIGNATURE(pow_##name) {                                                                                       \
+        int has_failed = 0;                                                                                            \
+        for (size_t start = 0; start < count; start += POWERS_AT_ONCE) {                                               \
+            const Type *a = (const Type *)first + start, *b = (const Type *)second + start;                            \
+            Wrapping bases[POWERS_AT_ONCE], exponents[POWERS_AT_ONCE], results[POWERS_AT_ONCE], bits = 0;              \
+            size_t length = MIN(count - start, POWERS_AT_ONCE);                                                        \
+            for (size_t i = 0; i < length; i++) {                                                                      \
+                bool is_negative = (b[i] < 1) & (b[i] != 0);                                                           \
+                has_failed |= is_negative & (a[i] == 0);                                                               \
+                bases[i] = (Wrapping)a[i];                                                                             \
+                results[i] = !is_negative | (a[i] == 1) | (a[i] == (Type)-1);                                          \
+                bits |= exponents[i] = is_negative ? b[i] & 1 : b[i];                                                  \
+            }                                                                                                          \
+            for (int bit = 0; bits; bit++, bits >>= 1) {                                                               \
+                for (size_t i = 0; i < length; i++) {                                                                  \
+                    results[i] *= exponents[i] >> bit & 1 ? bases[i] : 1;                                              \
+                    bases[i] *= bases[i];                                                                              \
+                }                                                                                                      \
+            }                                                                                                          \
+            memcpy((Type *)y + start, results, length * sizeof *results);                                              \
+        }                                                                                                              \
+        return !has_failed;                                                                                            \
+    }
 
 #define BITWISE(name, Type, Wrapping, bits)                                                                            \
     BINARY_LOOP(shift_left_##name, Type, Type, (Wrapping)b < (bits) ? (Wrapping)a << b : 0)                            \
@@ -124,7 +142,7 @@ static uint64_t signed_power(int64_t base, int64_t exponent) {
     UNARY_LOOP(abs_##name, Type, Type, a < 0 ? -(Wrapping)a : (Wrapping)a)                                             \
     CHECKED_LOOP(div_##name, Type, Type, quotient_##name(a, b), b == 0)                                                \
     CHECKED_LOOP(mod_##name, Type, Type, (Wrapping)a - quotient_##name(a, b) * (Wrapping)b, b == 0)                    \
-    CHECKED_LOOP(pow_##name, Type, Type, signed_power(a, b), a == 0 && b < 0)
+    POWER(name, Type, Wrapping)
 
 SIGNED(i32, int32_t, uint32_t, double, 32)
 SIGNED(i64, int64_t, uint64_t, int64_t, 64)
@@ -133,7 +151,7 @@ BITWISE(u64, uint64_t, uint64_t, 64)
 UNARY_LOOP(abs_u64, uint64_t, uint64_t, a)
 CHECKED_LOOP(div_u64, uint64_t, uint64_t, b ? a / b : 0, b == 0)
 CHECKED_LOOP(mod_u64, uint64_t, uint64_t, b ? a % b : 0, b == 0)
-BINARY_LOOP(pow_u64, uint64_t, uint64_t, power(a, b))
+POWER(u64, uint64_t, uint64_t)
 BINARY_LOOP(and_64, uint64_t, uint64_t, (a) & (b))
 BINARY_LOOP(or_64, uint64_t, uint64_t, a | b)
 BINARY_LOOP(xor_64, uint64_t, uint64_t, a ^ b)

@@ -233,8 +233,8 @@ static void emit_prefetches(Assembler *assembler) {
 GEStatus assemble(GEContext *context, const Group *group, Engine *engine) {
     const Node *node = context->node;
     Ir *ir = context->ir;
-    size_t values = node->input_count + group->member_count,
-           most_code = 3 * group->member_count + node->input_count + 1;
+    size_t values = node->input_count + group->member_count;
+    size_t most_code = 3 * group->member_count + node->input_count + 1;
     Assembler assembler = {engine,
                            node->input_count,
                            node->input_count + node->output_count,

@@ -70,8 +70,8 @@ static GEValue *add_in_any_layout(GEContext *context, ElementOpcode opcode, GEVa
         if (!moved[i]) return NULL;
         moved[i]->is_mask |= operands[i]->is_mask;
     }
-    GEValue *inner_result = add_plain(context, opcode, moved, count, dtype, &inner),
-            *y = add_permute(context, inner_result, perm);
+    GEValue *inner_result = add_plain(context, opcode, moved, count, dtype, &inner);
+    GEValue *y = add_permute(context, inner_result, perm);
     if (y) y->is_mask = inner_result->is_mask;
     return y;
 }
@@ -82,8 +82,8 @@ static GEStatus check_element(GEContext *context, ElementOpcode opcode, GEValue 
         TRY(check_operand(context, operands[i]));
         TRY(broadcast_with(context, shape, GEValueGetShape(operands[i])));
     }
-    GEDataType dtype = GEValueGetDataType(operands[count - 1]),
-               other = GEValueGetDataType(operands[count - MIN(count, 2)]);
+    GEDataType dtype = GEValueGetDataType(operands[count - 1]);
+    GEDataType other = GEValueGetDataType(operands[count - MIN(count, 2)]);
     REQUIRE(context, other == dtype, "cannot combine %s with %s", GEDataTypeName(other), GEDataTypeName(dtype));
     REQUIRE(context, engine_supports(opcode, dtype), "it cannot be computed in %s", GEDataTypeName(dtype));
     return GE_SUCCESS;

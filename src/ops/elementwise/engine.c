@@ -1,17 +1,7 @@
-/* Tiling and running an elementwise node: blocks of the flat index, cut into chunks where inputs are broadcast. */
+/* Tiling an elementwise node: how each input is read, and what lies where in the scratch. */
 #include "ops/elementwise/engine.h"
 
-#include "ir/launch.h"
-
 enum { LONGEST_CHUNK = 2048, WIDEST_ELEMENT = 8 };
-
-/* Where a broadcast input is during a run, and what its buffer holds. */
-typedef struct {
-    size_t row, column, count, repeats_until;
-    size_t plane_start, plane_end, plane_offset; /* the rows of one plane, and the input's element under the first */
-} Cursor;
-
-/* ---- Tiling ---- */
 
 static size_t least_common_multiple(size_t a, size_t b) {
     size_t divisor = a;
@@ -85,8 +75,8 @@ static size_t choose_chunk(const GEContext *context, const Engine *engine) {
         if (each->pattern->strides[0] && joint <= LONGEST_CHUNK) period = joint;
     }
     size_t fitting = MIN(context->ir->platform.l1_bytes / 3 / (buffers * sizeof(float)), LONGEST_CHUNK);
-    size_t with_strips = least_common_multiple(period, engine->strip),
-           unit = with_strips <= LONGEST_CHUNK ? with_strips : period;
+    size_t with_strips = least_common_multiple(period, engine->strip);
+    size_t unit = with_strips <= LONGEST_CHUNK ? with_strips : period;
     return MAX(fitting / unit, 1) * unit;
 }
 
@@ -98,22 +88,19 @@ static size_t lay_out_scratch(const GEContext *context, Engine *engine) {
 
     engine->cursors_offset = engine->operand_count * sizeof(Operand);
     size_t used = round_up(engine->cursors_offset + engine->broadcast_count * sizeof(Cursor), CACHE_LINE);
-    for (size_t i = 0; i < engine->operand_count; i++) {
-        bool is_slot = i >= node->input_count + node->output_count;
-        const GEValue *value = is_slot                 ? NULL
-                               : i < node->input_count ? node->inputs[i]
-                                                       : &node->outputs[i - node->input_count];
-        engine->operands[i] = is_slot ? (Operand){used, 0} : (Operand){0, dtype_size(value->dtype)};
-        if (is_slot) used += strip * WIDEST_ELEMENT;
-    }
-    for (Broadcast *each = engine->broadcasts; each < engine->broadcasts + engine->broadcast_count; each++) {
-        size_t length = each->mode <= READ_ROW_SCALAR ? strip
-                        : each->mode == READ_ROW      ? 0
-                                                      : MIN(engine->chunk, elements);
+    Operand *operand = engine->operands;
+    for (size_t i = 0; i < node->input_count; i++) (operand++)->step = dtype_size(node->inputs[i]->dtype);
+    for (size_t i = 0; i < node->output_count; i++) (operand++)->step = dtype_size(node->outputs[i].dtype);
+    for (size_t i = 0; i < engine->slot_count; i++, used += strip * WIDEST_ELEMENT) (operand++)->address = used;
 
-        if (each->mode <= READ_ROW_SCALAR) engine->operands[each->input].step = 0;
+    for (Broadcast *each = engine->broadcasts; each < engine->broadcasts + engine->broadcast_count; each++) {
         each->buffer_offset = used;
-        used += round_up(length * each->size, CACHE_LINE) + (each->mode == READ_BUFFERED ? CACHE_LINE : 0);
+        if (each->mode == READ_BUFFERED) {
+            used += round_up(MIN(engine->chunk, elements) * each->size, CACHE_LINE) + CACHE_LINE;
+        } else if (each->mode != READ_ROW) {
+            engine->operands[each->input].step = 0;
+            used += round_up(strip * each->size, CACHE_LINE);
+        }
     }
     return used;
 }
@@ -123,106 +110,6 @@ static bool may_overwrite(const Node *node, size_t output, size_t position) {
     const GEValue *from = node->inputs[position], *to = &node->outputs[output];
     return from->elements == to->elements && dtype_size(from->dtype) == dtype_size(to->dtype) &&
            engine->last_read[position] <= engine->stored_at[output];
-}
-
-/* ---- Running ---- */
-
-/* The input's element under the start of a plane, which is the two innermost levels. */
-static size_t outer_offset(const Pattern *pattern, size_t number) {
-    size_t offset = 0, level = 2;
-    for (; level + 1 < pattern->rank; number /= pattern->dims[level++])
-        offset += number % pattern->dims[level] * pattern->strides[level];
-    return level < pattern->rank ? offset + number * pattern->strides[level] : 0;
-}
-
-/* Makes `operand` right for the elements from `position` on, and returns for how many of `count` it is. */
-static size_t point_at_chunk(const GEContext *context, const Engine *engine, const Broadcast *each, Operand *operand,
-                             Cursor *cursor, size_t position, size_t count) {
-    const Pattern *pattern = each->pattern;
-    const char *input = value_address(context->node->inputs[each->input], context->bases);
-    char *buffer = context->scratch + each->buffer_offset;
-    size_t size = each->size, length = pattern->dims[0], column = position - cursor->row * length;
-    if (column >= length) {
-        cursor->row += column == length ? 1 : column / length;
-        column = position - cursor->row * length;
-    }
-    if (each->mode != READ_BUFFERED || (pattern->strides[0] && count <= length - column)) {
-        if (cursor->row >= cursor->plane_end) {
-            size_t plane = cursor->row / pattern->dims[1];
-            cursor->plane_start = plane * pattern->dims[1];
-            cursor->plane_end = cursor->plane_start + pattern->dims[1];
-            cursor->plane_offset = outer_offset(pattern, plane);
-        }
-        size_t offset = cursor->plane_offset + (cursor->row - cursor->plane_start) * pattern->strides[1];
-        count = MIN(count, length - column);
-        if (!pattern->strides[0])
-            engine->broadcaster->splat(buffer, input + offset * size, size, MIN(engine->strip, count));
-        operand->address =
-            pattern->strides[0] ? (uintptr_t)input + (offset + column - position) * size : (uintptr_t)buffer;
-        return count;
-    }
-    /* While one run repeats, a chunk that starts at the same column finds itself in the buffer. */
-    if (column != cursor->column || count > cursor->count || position + count > cursor->repeats_until) {
-        size_t plane = length * pattern->dims[1];
-        *cursor = (Cursor){cursor->row, column, count, pattern->strides[0] ? (position / plane + 1) * plane : 0};
-        engine->broadcaster->expand(buffer, input, pattern, position, count);
-    }
-    operand->address = (uintptr_t)buffer - position * size;
-    return count;
-}
-
-static const Instruction *run_in_chunks(const GEContext *context, const Engine *engine, size_t start, size_t end) {
-    Operand *operands = (Operand *)context->scratch;
-    Cursor *cursors = (Cursor *)(context->scratch + engine->cursors_offset);
-    size_t longest = context->node->launch->key == KEY_BUFFERED ? engine->chunk : SIZE_MAX;
-    for (size_t i = engine->scalar_count; i < engine->broadcast_count; i++) cursors[i] = (Cursor){0};
-    for (size_t count; start < end; start += count) {
-        count = MIN(end - start, longest);
-        for (size_t i = engine->scalar_count; i < engine->broadcast_count; i++) {
-            const Broadcast *each = &engine->broadcasts[i];
-            count = point_at_chunk(context, engine, each, &operands[each->input], &cursors[i], start, count);
-        }
-        const Instruction *failed = engine->run(engine->code, operands, start, start + count);
-        if (failed) return failed;
-    }
-    return NULL;
-}
-
-static const Instruction *run_elements(const GEContext *context, size_t start, size_t end) {
-    const Node *node = context->node;
-    const Engine *engine = node->launch->data;
-    Operand *operands = (Operand *)context->scratch;
-    size_t number = 0;
-    for (size_t i = 0; i < node->input_count; i++, number++)
-        operands[number] =
-            (Operand){(uintptr_t)value_address(node->inputs[i], context->bases), engine->operands[number].step};
-    for (size_t i = 0; i < node->output_count; i++, number++)
-        operands[number] =
-            (Operand){(uintptr_t)value_address(&node->outputs[i], context->bases), engine->operands[number].step};
-    for (; number < engine->operand_count; number++)
-        operands[number] = (Operand){(uintptr_t)context->scratch + engine->operands[number].address, 0};
-    for (const Broadcast *each = engine->broadcasts; each < engine->broadcasts + engine->scalar_count; each++) {
-        char *buffer = context->scratch + each->buffer_offset;
-        engine->broadcaster->splat(buffer, value_address(node->inputs[each->input], context->bases), each->size,
-                                   MIN(engine->strip, end - start));
-        operands[each->input].address = (uintptr_t)buffer;
-    }
-    return node->launch->key == KEY_FLAT ? engine->run(engine->code, operands, start, end)
-                                         : run_in_chunks(context, engine, start, end);
-}
-
-/* As a head or tail; the compiler attaches only groups that cannot fail. */
-static void run_range(const GEContext *context, size_t start, size_t count) {
-    run_elements(context, start, start + count);
-}
-
-static GEStatus engine_kernel(GEContext *context, size_t block) {
-    const Engine *engine = context->node->launch->data;
-    Range range = split_range(engine->split, block);
-    const Instruction *failed = run_elements(context, range.start, range.end);
-    if (engine->bypasses_caches) atomic_thread_fence(memory_order_seq_cst);
-    if (!failed) return GE_SUCCESS;
-    return node_blame(engine->code_nodes[failed - engine->code], INVALID("integer division by zero"));
 }
 
 static GEStatus tile_group(GEContext *context, const Group *group) {
@@ -241,7 +128,7 @@ static GEStatus tile_group(GEContext *context, const Group *group) {
     GEContextSetTilingKey(context, last == READ_SCALAR ? KEY_FLAT : last <= READ_ROW ? KEY_ROWS : KEY_BUFFERED);
     GEContextSetScratchSize(context, lay_out_scratch(context, &engine));
     GEContextSetBlockDim(context, split_blocks(engine.split));
-    node->launch->run_range = run_range;
+    node->launch->run_range = engine_run_range;
     node->launch->may_overwrite = may_overwrite;
     return GEContextSetTilingData(context, &engine, sizeof engine);
 }

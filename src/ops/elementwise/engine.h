@@ -33,6 +33,12 @@ typedef struct {
     const Pattern *pattern;
 } Broadcast;
 
+/* Where a broadcast input is during a run, and what its buffer holds. */
+typedef struct {
+    size_t row, column, count, repeats_until;
+    size_t plane_start, plane_end, plane_offset; /* the rows of one plane, and the input's element under the first */
+} Cursor;
+
 /* The tiling data. Operands are numbered: the node's inputs, its outputs, then the slots. */
 typedef struct {
     Instruction *code;
@@ -55,6 +61,11 @@ typedef struct {
 
 /* Fills the first half of `engine` with the code for the group. */
 GEStatus assemble(GEContext *context, const Group *group, Engine *engine);
+
+GEStatus engine_kernel(GEContext *context, size_t block);
+
+/* As a head or tail; the compiler attaches only groups that cannot fail. */
+void engine_run_range(const GEContext *context, size_t start, size_t count);
 
 /* Whether the engine has this operation for operands of this dtype. */
 bool engine_supports(ElementOpcode opcode, GEDataType dtype);

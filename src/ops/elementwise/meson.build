@@ -1,3 +1,2 @@
-sources += files(
-  'activation.c', 'arithmetic.c', 'assemble.c', 'element.c', 'engine.c', 'families.c', 'formula.c', 'logic.c', 'math.c',
-)
+sources += files('assemble.c', 'element.c', 'engine.c', 'engine_run.c', 'families.c', 'formula.c')
+cold_sources += files('activation.c', 'arithmetic.c', 'logic.c', 'math.c')
