@@ -1,6 +1,7 @@
 test_programs = {
   'train_rules': files('differences.c', 'rules.c'),
   'train_graphs': files('differences.c', 'graphs.c'),
+  'killed_save': files('killed_save.c'),
   'train_operators': files('operators.c'),
 }
 benchmark_programs = {'train_step': files('bench_step.c')}

@@ -198,25 +198,36 @@ static void bad_settings(void **state) {
                  "only group");
 }
 
-static GEStatus run_with_table(int listed, int id) {
-    char path[] = "/tmp/minige-ranks-XXXXXX", text[16];
-    FILE *file = fdopen(mkstemp(path), "w");
-    assert_non_null(file);
-    fprintf(file, "{\"version\": \"1.0\", \"server_list\": [{\"device\": [");
-    for (int i = 0; i < listed; i++) fprintf(file, "%s{\"device_id\": \"0\", \"rank_id\": \"%d\"}", i ? "," : "", i);
-    fprintf(file, "]}]}");
-    fclose(file);
-    snprintf(text, sizeof text, "%d", id);
-    GEStatus status = run_sum(NULL, (GEOption[]){{"ge.exec.rankTableFile", path}, {"ge.exec.rankId", text}, {0}},
+static GEStatus run_with_text(const char *table, int id) {
+    char path[] = "/tmp/minige-ranks-XXXXXX", number[16];
+    int file = mkstemp(path);
+    assert_int_equal(write(file, table, strlen(table)), strlen(table));
+    close(file);
+    snprintf(number, sizeof number, "%d", id);
+    GEStatus status = run_sum(NULL, (GEOption[]){{"ge.exec.rankTableFile", path}, {"ge.exec.rankId", number}, {0}},
                               GE_DESC(GE_DT_FLOAT, 4));
     unlink(path);
     return status;
 }
 
+/* `first` is the JSON of the first rank_id. */
+static GEStatus run_with_table(int listed, const char *first, int id) {
+    char table[1024];
+    int length = sprintf(table, "{\"version\": \"1.0\",\r\n\"server_list\": [{\"device\": [{\"rank_id\": %s}", first);
+    for (int i = 1; i < listed; i++) length += sprintf(table + length, ", {\"rank_id\": \"%d\"}", i);
+    sprintf(table + length, "]}]}\r\n");
+    return run_with_text(table, id);
+}
+
 static void options_must_agree_with_mpi(void **state) {
-    assert_ok(run_with_table(ranks, rank));
-    assert_fails(run_with_table(ranks + 1, rank), "but the job has");
-    assert_fails(run_with_table(ranks, rank + is_last()), "ge.exec.rankId is");
+    assert_ok(run_with_table(ranks, "\"0\"", rank));
+    assert_ok(run_with_table(ranks, "0", rank));
+    assert_fails(run_with_table(ranks + 1, "0", rank), "but the job has");
+    assert_fails(run_with_table(ranks, "0", rank + is_last()), "ge.exec.rankId is");
+    assert_fails(run_with_table(ranks, "0.5", rank), "device 0 needs a rank_id");
+    assert_fails(run_with_table(ranks, "0,", rank), "not valid JSON at line 2");
+    assert_fails(run_with_text("{}", rank), "a list named server_list");
+    if (ranks > 1) assert_fails(run_with_table(ranks, "1", rank), "rank_id 1 is listed twice");
     assert_fails(run_sum(NULL, (GEOption[]){{"ge.exec.rankTableFile", "/nonexistent"}, {0}}, GE_DESC(GE_DT_FLOAT)),
                  "rankTableFile");
 }

@@ -19,17 +19,20 @@ static long parse_rank(const char *text) {
 
 static GEStatus check_devices(const cJSON *table, World world, bool *is_listed) {
     const cJSON *servers = cJSON_GetObjectItemCaseSensitive(table, "server_list"), *server, *device;
-    if (!cJSON_IsArray(servers)) return INVALID("expected JSON with a list named server_list");
-    int count = 0;
+    if (!cJSON_IsArray(servers)) return INVALID("expected a list named server_list");
+    int count = 0, number = 0;
     cJSON_ArrayForEach(server, servers) count += cJSON_GetArraySize(cJSON_GetObjectItemCaseSensitive(server, "device"));
-    if (count != world.size) return INVALID("it lists %d ranks, but the job has %d", count, world.size);
+    if (count != world.size)
+        return INVALID("it lists %d ranks, but the job has %d: mpirun starts the ranks", count, world.size);
     cJSON_ArrayForEach(server, servers) {
         cJSON_ArrayForEach(device, cJSON_GetObjectItemCaseSensitive(server, "device")) {
             const cJSON *id = cJSON_GetObjectItemCaseSensitive(device, "rank_id");
-            long rank = cJSON_IsString(id) ? parse_rank(id->valuestring) : cJSON_IsNumber(id) ? id->valueint : -1;
-            if (rank < 0 || rank >= world.size || is_listed[rank])
-                return INVALID("expected each rank_id from 0 to %d once", world.size - 1);
-            is_listed[rank] = true;
+            double rank = cJSON_IsString(id) ? (double)parse_rank(id->valuestring) : cJSON_GetNumberValue(id);
+            if (!(rank >= 0 && rank < world.size && rank == (int)rank))
+                return INVALID("device %d needs a rank_id from 0 to %d", number, world.size - 1);
+            if (is_listed[(int)rank]) return INVALID("rank_id %d is listed twice", (int)rank);
+            is_listed[(int)rank] = true;
+            number++;
         }
     }
     return GE_SUCCESS;
@@ -41,7 +44,11 @@ static GEStatus check_table(const SharedFile *file, World world, Arena *arena) {
     char *text = ARENA_NEW(arena, char, bytes + 1);
     bool *is_listed = ARENA_NEW(arena, bool, (size_t)world.size);
     TRY(text && is_listed ? shared_file_read(file, 0, text, bytes) : GE_MEMALLOC_FAILED);
-    cJSON *table = cJSON_Parse(text);
+    const char *end = text;
+    cJSON *table = cJSON_ParseWithOpts(text, &end, true);
+    size_t line = 1;
+    for (const char *at = text; !table && at < end; at++) line += *at == '\n';
+    if (!table) return INVALID("it is not valid JSON at line %zu", line);
     GEStatus status = check_devices(table, world, is_listed);
     cJSON_Delete(table);
     return status;
