@@ -206,10 +206,21 @@ static void broadcasts_and_dtypes_are_tried(void **state) {
     assert_fails(GECheckOp(&(GEOpCheck)GE_OP_CHECK(def.type), NULL), "reads outside input");
 }
 
+static void a_quarter(const GEContext *context, const double *const *inputs, double *const *outputs) {
+    for (size_t i = 0, count = count_of(context); i < count; i++) outputs[0][i] = 0.25;
+}
+
+static void numbers_are_read_as_people_write_them(void **state) {
+    const char *examples = "float32[n + 1] = {0.25, .25, 25e-2, 0.025E+1}\r\n| float32[2e] in 2.5e-1..0.25";
+    assert_ok(
+        GECheckOp(&(GEOpCheck)GE_OP_CHECK("Abs", .reference = a_quarter, .examples = examples, .cases = 8), NULL));
+}
+
 static void bad_requests_are_refused(void **state) {
     static const char *const rows[][2] = {
         {"[n", "example 1 of Cumsum: expected a comma or the closing bracket at the end"},
         {"[n] | float[n]", "example 2 of Cumsum: expected an input such as"},
+        {"[n]; _outputs=-1", "must not be negative"},
         {"[n] in 0", "expected .."},
         {"[n]; revers=true", "did you mean reverse?"},
         {"[n]; reverse=3", "true or false"},
@@ -229,6 +240,7 @@ int main(void) {
         cmocka_unit_test(a_sound_operator_passes),
         cmocka_unit_test(each_fault_is_explained_with_its_smallest_case),
         cmocka_unit_test(broadcasts_and_dtypes_are_tried),
+        cmocka_unit_test(numbers_are_read_as_people_write_them),
         cmocka_unit_test(bad_requests_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -86,6 +86,8 @@ static const struct {
     {"SoftmaxV2 LogSoftmaxV2", "[a] | [b,a] | [c,b,a]; axes=[1]"},
     {"LayerNorm", "[a], [a], [a] | [b,a], [a], [a]; begin_norm_axis=1, begin_params_axis=1"},
     {"BatchNorm", "[n,h,w,c], [c], [c], [c], [c] in 0.5..2; _outputs=1 | [n,c,h,w], [c], [c]; data_format=\"NCHW\""},
+    {"BatchNormGrad", "[n,h,w,c], [n,h,w,c], [c], [c], [c] in 0.5..2"},
+    {"OnnxMeanVarianceNormalization", "[n,c,h,w]"},
     {"InstanceNorm", "[n,d,h,w,c], [c], [c]; data_format=\"NDHWC\" | NCHW[n,c,h,w], [c], [c]"},
     {"OnnxInstanceNormalization", "[n,c,w], [c], [c] | [n,c,h,w], [c], [c]"},
     {"OnnxBatchNormalization",
@@ -138,6 +140,7 @@ static const struct {
     /* The rest */
     {"OnnxBitShift", "[b,a], [a]; direction=\"LEFT\" | [a], [a]; direction=\"RIGHT\""},
     {"OnnxDFT", "[b,n,1] | [b,n,2]; inverse=1"},
+    {"OnnxRandomNormal OnnxRandomUniform", "; shape=[3,70] | ; shape=[5], seed=1"},
     {"OnnxSTFT", "[b,n+8,1], int64[]={3}, [8]"},
 };
 

@@ -9,8 +9,6 @@
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 /* The first is the machine itself. Small caches bring tilings for large tensors within reach. */
 static const struct {
@@ -22,21 +20,23 @@ static const struct {
                  {GE_ISA_AVX512, 4 << 10, 32 << 10, 128 << 10},
                  {GE_ISA_AVX2, 128 << 10, 4 << 20, 64 << 20}};
 
+/* SplitMix64. Drawing the inputs is much of a check's work, and erand48 takes several times as long. */
 typedef struct {
-    unsigned short state[3];
+    uint64_t state;
 } Random;
 
-static Random random_from(uint64_t seed) {
-    seed = (seed ^ seed >> 31) * UINT64_C(0x9E3779B97F4A7C15);
-    seed = (seed ^ seed >> 29) * UINT64_C(0xBF58476D1CE4E5B9);
-    return (Random){{(unsigned short)(seed >> 16), (unsigned short)(seed >> 32), (unsigned short)(seed >> 48)}};
+static uint64_t random_bits(Random *random) {
+    uint64_t bits = random->state += UINT64_C(0x9E3779B97F4A7C15);
+    bits = (bits ^ bits >> 30) * UINT64_C(0xBF58476D1CE4E5B9);
+    bits = (bits ^ bits >> 27) * UINT64_C(0x94D049BB133111EB);
+    return bits ^ bits >> 31;
 }
 
-static size_t random_below(Random *random, size_t end) { return (size_t)(erand48(random->state) * (double)end); }
+static size_t random_below(Random *random, uint32_t end) { return (random_bits(random) >> 32) * end >> 32; }
 #define PICK(random, array) (array)[random_below(random, COUNT_OF(array))]
 
 static size_t pick_bit(Random *random, uint64_t set) {
-    for (size_t skipped = random_below(random, (size_t)__builtin_popcountll(set)); skipped; skipped--) set &= set - 1;
+    for (size_t skipped = random_below(random, (uint32_t)__builtin_popcountll(set)); skipped; skipped--) set &= set - 1;
     return set ? (size_t)__builtin_ctzll(set) : 0;
 }
 
@@ -92,7 +92,7 @@ static void choose_sizes(const Subject *subject, Case *test, Random *random) {
 Case case_generate(const Subject *subject, size_t number) {
     static const size_t extra_cores[] = {1, 2, 3, 7, 63};
     uint64_t seed = subject->check.seed << 32 ^ number, dtypes = subject->info->def->dtypes & GE_DTYPES_ALL;
-    Random random = random_from(seed);
+    Random random = {seed};
     Case test = {number % subject->examples.count, .seed = seed};
     if (!dtypes) dtypes = GE_DTYPES_ALL;
     test.dtype =
@@ -101,7 +101,7 @@ Case case_generate(const Subject *subject, size_t number) {
     test.extra_cores = PICK(&random, extra_cores);
     test.has_edge_values = !random_below(&random, 3);
     test.has_weights = !random_below(&random, 3);
-    test.flipped_attrs = random_below(&random, 2) ? (uint32_t)jrand48(random.state) : 0;
+    test.flipped_attrs = random_below(&random, 2) ? (uint32_t)random_bits(&random) : 0;
     choose_sizes(subject, &test, &random);
     return test;
 }
@@ -128,12 +128,12 @@ GETensor *case_input(const Subject *subject, const Case *test, size_t position) 
     const ExampleInput *input = &example_of(subject, test)->inputs.items[position];
     GETensorDesc desc = input_desc(input, test);
     GETensor *tensor = tensor_allocate(&desc);
-    Random random = random_from(test->seed * 1000003 + position + 1);
+    Random random = {test->seed * 1000003 + position + 1};
     bool is_real = dtype_in(desc.dtype, GE_DTYPES_FLOAT), is_signed = dtype_in(desc.dtype, GE_DTYPES_SIGNED);
     double low = is_real ? -2 : is_signed ? -9 : 0, high = is_real || desc.dtype == GE_DT_BOOL ? 2 : 10;
     if (input->has_range) low = term_value(input->low, test->sizes), high = term_value(input->high, test->sizes);
     for (size_t i = 0, count = tensor ? tensor->size / dtype_size(desc.dtype) : 0; i < count; i++) {
-        double value = low + (high - low) * erand48(random.state);
+        double value = low + (high - low) * (double)(int64_t)(random_bits(&random) >> 11) * 0x1p-53;
         if (!is_real) value = floor(value);
         if (input->values.count)
             value = term_value(input->values.items[i % input->values.count], test->sizes);

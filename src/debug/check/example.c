@@ -5,6 +5,7 @@
 #include "graph/dtype.h"
 #include "graph/registry.h"
 
+#include <math.h>
 #include <string.h>
 
 typedef struct {
@@ -14,8 +15,10 @@ typedef struct {
     Example *example;
 } Reader;
 
+static void skip_spaces(Reader *reader) { reader->at += strspn(reader->at, " \t\r\n"); }
+
 static bool take(Reader *reader, const char *token) {
-    reader->at += strspn(reader->at, " \t\n");
+    skip_spaces(reader);
     bool is_there = !strncmp(reader->at, token, strlen(token));
     if (is_there) reader->at += strlen(token);
     return is_there;
@@ -28,14 +31,24 @@ static GEStatus unexpected(const Reader *reader, const char *wanted) {
 
 static bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
-/* Not strtod, which would take the dots of a range, a letter as an exponent, and the host's decimal comma. */
+/* Appends them to `number`, and returns how many there were. */
+static int take_digits(Reader *reader, double *number) {
+    int count = 0;
+    for (; is_digit(*reader->at); count++) *number = 10 * *number + (*reader->at++ - '0');
+    return count;
+}
+
+/* Not strtod, which would take the dots of a range and the host's decimal comma. */
 static bool take_number(Reader *reader, double *out_number) {
-    if (!is_digit(*reader->at)) return false;
-    double digits = 0, scale = 1;
-    for (; is_digit(*reader->at); reader->at++) digits = 10 * digits + (*reader->at - '0');
-    if (*reader->at == '.' && is_digit(reader->at[1]))
-        for (reader->at++; is_digit(*reader->at); scale *= 10) digits = 10 * digits + (*reader->at++ - '0');
-    *out_number = digits / scale;
+    skip_spaces(reader);
+    double digits = 0, exponent = 0;
+    int whole = take_digits(reader, &digits), decimals = 0;
+    if (*reader->at == '.' && is_digit(reader->at[1])) reader->at++, decimals = take_digits(reader, &digits);
+    if (!whole && !decimals) return false;
+    const char *sign = *reader->at == 'e' || *reader->at == 'E' ? reader->at + 1 : "";
+    const char *first = sign + (*sign == '-' || *sign == '+');
+    if (is_digit(*first)) reader->at = first, take_digits(reader, &exponent);
+    *out_number = digits / pow(10, decimals + (*sign == '-' ? exponent : -exponent));
     return true;
 }
 
@@ -44,7 +57,7 @@ static GEStatus read_term(Reader *reader, Term *out_term) {
     bool has_number = take_number(reader, &number);
     *out_term = (Term){.offset = sign * number};
     if (*reader->at < 'a' || *reader->at > 'z')
-        return has_number ? GE_SUCCESS : unexpected(reader, "a number or a letter");
+        return has_number ? GE_SUCCESS : unexpected(reader, "a number or a lower-case letter");
     int letter = *reader->at++ - 'a';
     double offset_sign = take(reader, "+") ? 1 : take(reader, "-") ? -1 : 0;
     if (offset_sign && !take_number(reader, &offset)) return unexpected(reader, "a number");
@@ -95,7 +108,7 @@ static size_t value_length(const char *text) {
 
 /* A value is written like a default in a prototype, so that parser reads it. A private attribute is an Int. */
 static GEStatus read_attr(Reader *reader) {
-    take(reader, "");
+    skip_spaces(reader);
     const char *name = arena_format(reader->arena, "%.*s", (int)strcspn(reader->at, "= ,|"), reader->at);
     if (!name) return GE_MEMALLOC_FAILED;
     if (!take(reader, name) || !take(reader, "=")) return unexpected(reader, "NAME=VALUE");
@@ -111,11 +124,11 @@ static GEStatus read_attr(Reader *reader) {
     reader->at += length;
     if (strcmp(name, "_outputs") != 0) return LIST_PUSH(reader->arena, reader->example->attrs, parsed.attrs->value);
     reader->example->output_count = (size_t)parsed.attrs->value.integer;
-    return GE_SUCCESS;
+    return parsed.attrs->value.integer < 0 ? INVALID("_outputs must not be negative") : GE_SUCCESS;
 }
 
 static GEStatus read_example(Reader *reader) {
-    take(reader, "");
+    skip_spaces(reader);
     for (bool has_more = *reader->at && !strchr(";|", *reader->at); has_more; has_more = take(reader, ",")) {
         ExampleInput input = {.dtype = GE_DT_UNDEFINED, .format = GE_FORMAT_ND};
         TRY(read_input(reader, &input));

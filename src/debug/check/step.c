@@ -241,8 +241,9 @@ static void check_inputs_and_spies(const Bench *bench) {
 static bool is_shared(const Buffer *buffer) { return buffer->use == OUTPUT || buffer->use == WORKSPACE; }
 
 static void restore_stage(Bench *bench) {
-    FOR_EACH_BUFFER(buffer, bench)
-    if (is_shared(buffer)) memcpy(buffer->guarded.data, buffer->before, buffer->guarded.bytes);
+    FOR_EACH_BUFFER(buffer, bench) {
+        if (is_shared(buffer)) memcpy(buffer->guarded.data, buffer->before, buffer->guarded.bytes);
+    }
 }
 
 static size_t first_changed_twice(const Buffer *buffer) {
@@ -274,8 +275,9 @@ static GEStatus name_overlapping_blocks(Bench *bench, const Buffer *buffer, size
 /* Any two blocks differ in some bit of their numbers, so a few runs of halves compare them all. */
 static GEStatus compare_halves(Bench *bench, size_t bit) {
     TRY(run_blocks(bench, 0, bit, 0));
-    FOR_EACH_BUFFER(buffer, bench)
-    if (is_shared(buffer)) memcpy(buffer->half, buffer->guarded.data, buffer->guarded.bytes);
+    FOR_EACH_BUFFER(buffer, bench) {
+        if (is_shared(buffer)) memcpy(buffer->half, buffer->guarded.data, buffer->guarded.bytes);
+    }
     restore_stage(bench);
     TRY(run_blocks(bench, 0, bit, bit));
     FOR_EACH_BUFFER(buffer, bench) {
@@ -376,6 +378,7 @@ static GEStatus repeat_differently(Bench *bench) {
     TRY(check_overlap(bench));
     TRY(run(bench, GUARDS_START | REVERSED | OTHER_OUTPUTS | OTHER_WORKSPACE | OTHER_SCRATCH));
     check_inputs_and_spies(bench);
+    if (bench->node->op->def.flags & GE_OP_EFFECT) return GE_SUCCESS; /* its results may differ from call to call */
     FOR_EACH_BUFFER(buffer, bench) {
         size_t byte = find_change(bench, buffer, buffer->guarded.data);
         if (byte != SIZE_MAX) explain_change(bench, buffer, byte);
@@ -387,15 +390,17 @@ static GEStatus examine(Bench *bench) {
     TRY(set_up(bench));
     TRY(run(bench, 0));
     check_inputs_and_spies(bench);
-    FOR_EACH_BUFFER(buffer, bench)
-    if (buffer->use == OUTPUT &&
-        !(buffer->first = arena_copy(&bench->arena, buffer->guarded.data, buffer->guarded.bytes, 1)))
-        return GE_MEMALLOC_FAILED;
+    FOR_EACH_BUFFER(buffer, bench) {
+        if (buffer->use == OUTPUT &&
+            !(buffer->first = arena_copy(&bench->arena, buffer->guarded.data, buffer->guarded.bytes, 1)))
+            return GE_MEMALLOC_FAILED;
+    }
     GEStatus status = repeat_differently(bench);
     if (status && status != GE_MEMALLOC_FAILED)
         convict(GE_FAULT_ORDER, "it fails only if its blocks run in another order: %s", GEGetErrorMsg());
-    FOR_EACH_BUFFER(buffer, bench)
-    if (buffer->use == OUTPUT && buffer->guarded.bytes) memcpy(buffer->home, buffer->first, buffer->guarded.bytes);
+    FOR_EACH_BUFFER(buffer, bench) {
+        if (buffer->use == OUTPUT && buffer->guarded.bytes) memcpy(buffer->home, buffer->first, buffer->guarded.bytes);
+    }
     return status;
 }
 

@@ -38,7 +38,7 @@ void guard_place(Guarded *buffer, bool guards_start);
 /* Runs a block. It must touch nothing next to the first `count` regions' buffers. */
 GEStatus guard_run_block(GEContext *context, size_t block, size_t count);
 
-/* "block 2 of 5, with tiling key 1," */
+/* "block 2 of 5 (tiling key 1)" */
 typedef struct {
     char text[192];
 } BlockName;
