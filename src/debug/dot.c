@@ -1,8 +1,9 @@
-/* Graphviz pictures. To stay readable they leave out constants, whose shapes stand in the boxes that read them. */
+/* Graphviz pictures. To stay readable they leave out constants, whose shapes stand in the boxes that read them, and
+ * draw only the first few of many parallel branches. */
 #include "compiler/passes.h"
 #include "debug/listing.h"
 
-enum { LONGEST_NAME = 40, MOST_TYPES = 5 };
+enum { LONGEST_NAME = 40, MOST_TYPES = 5, MOST_TOOLTIP_NAMES = 32, MOST_TWINS = 4 };
 
 /* What gives a value: a box, by its number, or nothing that is drawn (0). */
 typedef struct {
@@ -11,13 +12,22 @@ typedef struct {
     bool is_weight;
 } End;
 
+/* Twins have the same type and the same input boxes. A box is listed among the readers of its newest input. */
+typedef struct {
+    uint64_t signature;
+    size_t newest_reader, next_reader;
+    size_t earlier_twins, undrawn_twins;
+} Box;
+
 typedef struct {
     const LoadedGraph *graph;
     FILE *stream;
     bool shows_steps;
     Arena arena;
     size_t box_count, folded_count;
+    LIST(Box) boxes; /* by number */
     End *slots, *variables;
+    LIST(End) inputs; /* of the box that comes next */
 } Picture;
 
 static const char *colour_of(const char *type) {
@@ -58,7 +68,7 @@ static size_t draw_port(Picture *picture, const char *name, const char *shape) {
 }
 
 static void draw_edge(const Picture *picture, End from, size_t to) {
-    if (!from.box || from.box == to) return;
+    if (!from.box) return;
     fprintf(picture->stream, "n%zu -> n%zu [label=\" %s\"]\n", from.box, to,
             from.shape ? GEShapeToString(from.shape).text : "");
 }
@@ -69,20 +79,57 @@ static End end_of(const Picture *picture, const End *inputs, Source source) {
                                        : picture->variables)[source.index];
 }
 
-static size_t draw_node(Picture *picture, const ProgramNode *node, const End *values) {
-    size_t box = open_box(picture, plain_type(node->op->def.type));
+/* Finds the box for something of that type with picture->inputs: a twin that stands for it, or the next new one. Once a
+ * box stands for several, so do its readers. */
+static GEStatus choose_box(Picture *picture, const char *type, size_t *out_box) {
+    *out_box = picture->box_count + 1;
+    TRY(LIST_RESERVE(&picture->arena, picture->boxes, *out_box + 1));
+    Box *boxes = picture->boxes.items;
+    uint64_t signature = (uintptr_t)type;
+    size_t newest = 0;
+    bool follows_several = false;
+    for (size_t i = 0; i < picture->inputs.count; i++) {
+        size_t input = picture->inputs.items[i].box;
+        signature = signature * UINT64_C(0x9E3779B97F4A7C15) + input;
+        newest = MAX(newest, input);
+        follows_several |= boxes[input].undrawn_twins != 0;
+    }
+    if (!newest) return GE_SUCCESS;
+    size_t twin = boxes[newest].newest_reader;
+    while (twin && boxes[twin].signature != signature) twin = boxes[twin].next_reader;
+    size_t twins = twin ? boxes[twin].earlier_twins + 1 : 0;
+    if (twin && (follows_several || twins == MOST_TWINS)) {
+        boxes[ *out_box = twin].undrawn_twins++;
+        return GE_SUCCESS;
+    }
+    boxes[*out_box] = (Box){signature, .next_reader = boxes[newest].newest_reader, .earlier_twins = twins};
+    boxes[newest].newest_reader = *out_box;
+    return GE_SUCCESS;
+}
+
+/* Ends the tooltip of the latest box, and draws its edges. */
+static void close_box(const Picture *picture) {
+    fputs("\"]\n", picture->stream);
+    for (size_t i = 0; i < picture->inputs.count; i++) draw_edge(picture, picture->inputs.items[i], picture->box_count);
+}
+
+static GEStatus draw_node(Picture *picture, const ProgramNode *node, const End *values, size_t *out_box) {
+    picture->inputs.count = 0;
+    for (size_t i = 0; i < node->input_count; i++)
+        if (node->inputs[i] != NONE) TRY(LIST_PUSH(&picture->arena, picture->inputs, values[node->inputs[i]]));
+    TRY(choose_box(picture, node->op->def.type, out_box));
+    if (*out_box <= picture->box_count) return GE_SUCCESS;
+    open_box(picture, plain_type(node->op->def.type));
     put_name_line(picture, node->name);
-    for (size_t i = 0, shown = 0; i < node->input_count && shown < MOST_TYPES; i++) {
-        const End *input = node->inputs[i] == NONE ? NULL : &values[node->inputs[i]];
-        if (input && input->is_weight && input->shape->rank)
+    for (size_t i = 0, shown = 0; i < picture->inputs.count && shown < MOST_TYPES; i++) {
+        const End *input = &picture->inputs.items[i];
+        if (input->is_weight && input->shape->rank)
             fprintf(picture->stream, "%s%s", shown++ ? " " : "\\n", GEShapeToString(input->shape).text);
     }
     fputs("\", tooltip=\"", picture->stream);
     put_text(picture->stream, node->name, AS_DOT);
-    fputs("\"]\n", picture->stream);
-    for (size_t i = 0; i < node->input_count; i++)
-        if (node->inputs[i] != NONE) draw_edge(picture, values[node->inputs[i]], box);
-    return box;
+    close_box(picture);
+    return GE_SUCCESS;
 }
 
 /* `values` starts with the segment's inputs. */
@@ -93,7 +140,8 @@ static GEStatus draw_nodes(Picture *picture, const Segment *segment, const Plan 
         const ProgramNode *node = segment->nodes.items[n];
         const Node *source = plan ? plan->sources[n] : NULL;
         bool is_hidden = source && source_is_folded(plan, source);
-        size_t box = is_hidden ? 0 : draw_node(picture, node, values);
+        size_t box = 0;
+        if (!is_hidden) TRY(draw_node(picture, node, values, &box));
         picture->folded_count += is_hidden;
         for (size_t i = 0; i < node->output_count; i++) {
             const GEValue *output = source ? &source->outputs[i] : NULL;
@@ -118,33 +166,41 @@ static void draw_step(Picture *picture, const ListedStep *listed) {
     }
     if (count > MOST_TYPES + 1) fprintf(stream, " + %zu more", count - MOST_TYPES - 1);
     fputs("\", tooltip=\"", stream);
-    put_node_names(stream, listed->nodes, 32, AS_DOT);
-    fputs("\"]\n", stream);
+    put_node_names(stream, listed->nodes, MOST_TOOLTIP_NAMES, AS_DOT);
+    close_box(picture);
+}
+
+/* Of the steps that work in place on an output's memory, the last gives it. */
+static void mark_results(const Segment *segment, const Plan *plan, const ListedStep *listed, size_t box, End *results) {
+    for (Node *const *part = listed->parts; *part; part++) {
+        for (size_t i = 0; i < (*part)->output_count; i++) {
+            size_t output = (*part)->outputs[i].location.base - BASE_FIRST_INPUT - segment->inputs.count;
+            if (output < segment->outputs.count) results[output] = (End){box, &plan->outputs[output].desc.shape};
+        }
+    }
 }
 
 static GEStatus draw_steps(Picture *picture, const Segment *segment, Plan *plan, const End *values, End *out_results) {
     ListedStep *steps;
-    TRY(list_steps(plan, &picture->arena, &steps));
-    size_t first_box = picture->box_count + 1, first_output = BASE_FIRST_INPUT + segment->inputs.count;
-    for (size_t n = 0; n < 3 * plan->step_count; n++) {
-        const Node *node = STEP_NODES(plan->steps[n / 3])[n % 3];
-        size_t box = first_box + n / 3;
-        if (n % 3 == 0) draw_step(picture, &steps[n / 3]);
-        for (size_t i = 0; node && i < node->input_count; i++) {
-            GEValue *input = node->inputs[i];
-            if (!input) continue;
-            const ListedStep *before = step_of(plan, input);
-            size_t number = input->location.base - BASE_FIRST_INPUT;
-            if (before)
-                draw_edge(picture, (End){first_box + (size_t)(before - steps), input->shape}, box);
-            else if (number < segment->inputs.count)
-                draw_edge(picture, values[segment->inputs.items[number].value], box);
+    size_t *boxes = ARENA_NEW(&picture->arena, size_t, plan->step_count);
+    TRY(boxes ? list_steps(plan, &picture->arena, &steps) : GE_MEMALLOC_FAILED);
+    for (size_t step = 0; step < plan->step_count; step++) {
+        const ListedStep *listed = &steps[step];
+        picture->inputs.count = 0;
+        for (Node *const *part = listed->parts; *part; part++) {
+            for (size_t i = 0; i < (*part)->input_count; i++) {
+                GEValue *input = (*part)->inputs[i];
+                const ListedStep *before = input ? step_of(plan, input) : NULL;
+                size_t number = input ? input->location.base - BASE_FIRST_INPUT : SIZE_MAX;
+                if (before == listed || (!before && number >= segment->inputs.count)) continue;
+                End from =
+                    before ? (End){boxes[before - steps], input->shape} : values[segment->inputs.items[number].value];
+                TRY(LIST_PUSH(&picture->arena, picture->inputs, from));
+            }
         }
-        /* Of the steps that work in place on an output's memory, the last gives it. */
-        for (size_t i = 0; node && i < node->output_count; i++) {
-            size_t output = node->outputs[i].location.base - first_output;
-            if (output < segment->outputs.count) out_results[output] = (End){box, &plan->outputs[output].desc.shape};
-        }
+        TRY(choose_box(picture, kernel_name(listed->step), &boxes[step]));
+        if (boxes[step] > picture->box_count) draw_step(picture, listed);
+        mark_results(segment, plan, listed, boxes[step], out_results);
     }
     return GE_SUCCESS;
 }
@@ -215,6 +271,10 @@ static GEStatus draw_graph(Picture *picture) {
     for (size_t i = 0; i < store->variables.count; i++)
         picture->variables[i].box = draw_port(picture, store->variables.items[i].port.name, "cylinder");
     TRY(draw_program(picture, picture->graph->program));
+    for (size_t box = 0; box < picture->boxes.capacity; box++) {
+        size_t others = picture->boxes.items[box].undrawn_twins;
+        if (others) fprintf(picture->stream, "n%zu [peripheries=2, xlabel=\"and %zu alike\"]\n", box, others);
+    }
     fprintf(picture->stream, "label=\"%s optimisation", picture->shows_steps ? "After" : "Before");
     if (picture->folded_count)
         fprintf(picture->stream, "\\n(without %zu nodes that give constants)", picture->folded_count);

@@ -65,10 +65,8 @@ static double flops_of(const Node *node) {
 }
 
 static void measure(const Plan *plan, ListedStep *listed) {
-    const Node *step = listed->step;
-    for (size_t n = 0; n < 3; n++) {
-        const Node *node = STEP_NODES((Node *)step)[n];
-        if (!node) continue;
+    for (Node *const *part = listed->parts; *part; part++) {
+        const Node *node = *part;
         listed->flops += flops_of(node);
         /* A lookup reads only as much of its table as it gives. */
         for (size_t i = 0; i < node->input_count; i++) {
@@ -87,11 +85,14 @@ const ListedStep *step_of(const Plan *plan, GEValue *value) {
     return producer ? producer->note : NULL;
 }
 
-static void claim_nodes(ListedStep *listed) {
-    for (size_t n = 0; n < 3; n++) {
-        Node *node = STEP_NODES((Node *)listed->step)[n];
-        const Group *group = node ? node->payload : NULL;
-        if (node) node->note = listed;
+static void claim_nodes(ListedStep *listed, Node *step) {
+    Node *parts[] = {step->head, step, step->tail}, **next = listed->parts;
+    listed->step = step;
+    for (size_t n = 0; n < COUNT_OF(parts); n++) {
+        if (!parts[n]) continue;
+        const Group *group = parts[n]->payload;
+        *next++ = parts[n];
+        parts[n]->note = listed;
         for (size_t i = 0; group && i < group->member_count; i++) ((Node *)group->members[i].node)->note = listed;
     }
 }
@@ -122,7 +123,8 @@ static void claim_absorbed_nodes(Node **nodes, size_t count) {
 
 static GEStatus add_node(Arena *arena, ListedStep *listed, const Node *source) {
     /* The nodes of one origin lie together, unless a rewrite has moved them a little. */
-    for (size_t i = listed->nodes.count, back = 0; i-- && back < 64; back++)
+    enum { FARTHEST_MOVE = 64 };
+    for (size_t i = listed->nodes.count, back = 0; i-- && back < FARTHEST_MOVE; back++)
         if (listed->nodes.items[i].name == source->name) return GE_SUCCESS;
     return LIST_PUSH(arena, listed->nodes, (UserNode){source->name, source->op->def.type});
 }
@@ -135,10 +137,7 @@ GEStatus list_steps(Plan *plan, Arena *arena, ListedStep **out_steps) {
         node->note = NULL;
         TRY(LIST_PUSH(arena, nodes, node));
     }
-    for (size_t i = 0; i < plan->step_count; i++) {
-        steps[i].step = plan->steps[i];
-        claim_nodes(&steps[i]);
-    }
+    for (size_t i = 0; i < plan->step_count; i++) claim_nodes(&steps[i], plan->steps[i]);
     claim_absorbed_nodes(nodes.items, nodes.count);
     for (size_t n = 0; n < nodes.count; n++) {
         const Node *node = nodes.items[n];

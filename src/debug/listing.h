@@ -16,6 +16,7 @@ typedef LIST(UserNode) UserNodes;
 
 typedef struct {
     const Node *step;
+    Node *parts[4];      /* its head, itself and its tail, as far as it has them, and NULL */
     UserNodes nodes;     /* the user's nodes whose work it does, in their order */
     double flops, bytes; /* bytes: of its inputs and outputs */
 } ListedStep;

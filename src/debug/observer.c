@@ -1,118 +1,18 @@
+/* What the session calls around compiling and running, if an option or the environment asks to watch a graph. */
 #include "debug/observer.h"
-
-#include "base/error.h"
-#include "base/log.h"
-#include "io/tensor/replace.h"
-#include "session/session.h"
-
-#include <stdlib.h>
-#include <unistd.h>
-
-/* A graph whose shapes keep changing must not fill the disk. */
-enum { MOST_PICTURES = 32 };
-
-/* ---- Reports ---- */
-
-typedef struct {
-    const LoadedGraph *graph;
-    GEReport report;
-} Request;
-
-static GEStatus write_report(FILE *stream, const void *content) {
-    static GEStatus (*const printers[])(const LoadedGraph *, FILE *) = {
-        [GE_REPORT_SUMMARY] = print_summary,       [GE_REPORT_PLAN] = print_plan,
-        [GE_REPORT_DOT_BEFORE] = print_dot_before, [GE_REPORT_DOT_AFTER] = print_dot_after,
-        [GE_REPORT_PROFILE] = print_profile,       [GE_REPORT_TRACE] = print_trace};
-    const Request *request = content;
-    if ((size_t)request->report >= COUNT_OF(printers)) return INVALID("expected a GEReport, got %d", request->report);
-    pthread_mutex_t *lock = (pthread_mutex_t *)&request->graph->compile_lock;
-    pthread_mutex_lock(lock);
-    GEStatus status = printers[request->report](request->graph, stream);
-    pthread_mutex_unlock(lock);
-    return status;
-}
-
-GEStatus save_report(const LoadedGraph *graph, GEReport report, const char *folder, const char *name) {
-    Arena arena = {0};
-    const char *path = arena_format(&arena, "%s/%s", folder, name);
-    GEStatus status = path ? make_folders(folder, &arena) : GE_MEMALLOC_FAILED;
-    if (!status) status = replace_file(path, write_report, &(Request){graph, report}, false);
-    arena_free(&arena);
-    return status;
-}
-
-static GEStatus require_profile(const LoadedGraph *graph) {
-    return graph->options.profiles ? GE_SUCCESS
-                                   : INVALID("graph %u has no profile: set ge.exec.profilingMode to 1", graph->id);
-}
-
-GEStatus GESessionPrintReport(GESession *session, uint32_t graph_id, GEReport report, FILE *stream) {
-    LoadedGraph *graph;
-    if (!stream) return INVALID("the stream for the report is NULL");
-    TRY(session_enter_graph(session, graph_id, &graph, NULL));
-    GEStatus status = report == GE_REPORT_PROFILE || report == GE_REPORT_TRACE ? require_profile(graph) : GE_SUCCESS;
-    if (!status) status = write_report(stream, &(Request){graph, report});
-    session_leave_graph(session, graph, NULL);
-    return !status && (fflush(stream) || ferror(stream)) ? FAIL(GE_FAILED, "cannot write the report: %m") : status;
-}
-
-GEStatus GESessionResetProfile(GESession *session, uint32_t graph_id) {
-    LoadedGraph *graph;
-    TRY(session_enter_graph(session, graph_id, &graph, NULL));
-    GEStatus status = require_profile(graph);
-    if (!status) profile_reset(graph->observer->profile);
-    session_leave_graph(session, graph, NULL);
-    return status;
-}
-
-/* ---- DUMP_GE_GRAPH ---- */
-
-static bool wants_pictures(void) {
-    const char *level = secure_getenv("DUMP_GE_GRAPH");
-    return level && *level && strcmp(level, "0") != 0;
-}
-
-/* The program did not ask for these, so a failure is only a warning, and leaves its own error message alone. */
-static void save_pictures(const LoadedGraph *graph) {
-    static const struct {
-        GEReport report;
-        const char *name;
-    } files[] = {
-        {GE_REPORT_DOT_BEFORE, "before.dot"}, {GE_REPORT_DOT_AFTER, "after.dot"}, {GE_REPORT_PLAN, "plan.txt"}};
-    static atomic_uint files_written;
-    int count = graph->observer->picture_count++;
-    if (count == MOST_PICTURES) LOG(GE_LOG_WARNING, "DUMP_GE_GRAPH: graph %u is not dumped any more", graph->id);
-    if (count >= MOST_PICTURES) return;
-    unsigned number = files_written++;
-    for (size_t i = 0; i < COUNT_OF(files); i++) {
-        char name[64], message[ERROR_CAPACITY];
-        snprintf(name, sizeof name, "ge_%05u_graph%u_%s", number, graph->id, files[i].name);
-        snprintf(message, sizeof message, "%s", GEGetErrorMsg());
-        if (!save_report(graph, files[i].report, graph->observer->picture_folder, name)) continue;
-        LOG(GE_LOG_WARNING, "DUMP_GE_GRAPH: %s", GEGetErrorMsg());
-        error_set("%s", message);
-        return;
-    }
-}
-
-/* ---- The hooks ---- */
 
 static bool watches_steps(const Options *options) {
     return options->dumps || options->checks_finite || options->profiles;
 }
 
 GEStatus observer_create(LoadedGraph *graph) {
-    Arena *arena = &graph->store.arena;
     warn_of_unknown_switches(&graph->options);
-    bool draws = wants_pictures();
-    if (!draws && !watches_steps(&graph->options)) return GE_SUCCESS;
-    Observer *observer = graph->observer = ARENA_NEW(arena, Observer, 1);
+    Pictures pictures;
+    TRY(pictures_from_environment(&graph->store.arena, &pictures));
+    if (!pictures.folder && !watches_steps(&graph->options)) return GE_SUCCESS;
+    Observer *observer = graph->observer = ARENA_NEW(&graph->store.arena, Observer, 1);
     if (!observer) return GE_MEMALLOC_FAILED;
-    if (draws) {
-        const char *path = secure_getenv("DUMP_GRAPH_PATH");
-        observer->picture_folder = path && *path ? arena_format(arena, "%s/pid_%d_deviceid_0", path, getpid()) : ".";
-        if (!observer->picture_folder) return GE_MEMALLOC_FAILED;
-    }
+    observer->pictures = pictures;
     if (graph->options.dumps) TRY(dump_check_options(graph));
     return graph->options.profiles ? profile_create(&graph->options, &observer->profile) : GE_SUCCESS;
 }
@@ -156,7 +56,7 @@ GEStatus observe_action(const Call *call, uint64_t session_id, Action action, bo
     observer->session_id = session_id;
     GEStatus status =
         is_run && watches_steps(&call->graph->options) ? watch_run(call, action, outputs) : action(call, outputs);
-    if (observer->picture_folder && atomic_exchange(&observer->has_new_plans, false)) save_pictures(call->graph);
+    if (observer->pictures.folder && atomic_exchange(&observer->has_new_plans, false)) save_pictures(call->graph);
     return status;
 }
 

@@ -8,10 +8,16 @@
 
 typedef struct Profile Profile;
 
+/* What DUMP_GE_GRAPH and its relatives ask for. */
+typedef struct {
+    const char *folder; /* NULL: nothing */
+    unsigned chosen;    /* a bit for each kind of file */
+} Pictures;
+
 typedef struct Observer {
     _Atomic uint64_t session_id, run_count;
-    Profile *profile;           /* or NULL */
-    const char *picture_folder; /* or NULL, if DUMP_GE_GRAPH is not set */
+    Profile *profile; /* or NULL */
+    Pictures pictures;
     atomic_bool has_new_plans;
     atomic_int picture_count;
 } Observer;
@@ -27,10 +33,13 @@ typedef struct Watch {
     GEStatus (*run_step)(struct Watch *watch, Plan *plan, size_t step, const Memory *memory); /* NULL: as usual */
 } Watch;
 
-/* ---- observer.c ---- */
+/* ---- report.c ---- */
 
 /* Writes `folder`/`name`, and creates the folder if need be. */
 GEStatus save_report(const LoadedGraph *graph, GEReport report, const char *folder, const char *name);
+
+GEStatus pictures_from_environment(Arena *arena, Pictures *out_pictures);
+void save_pictures(const LoadedGraph *graph);
 
 /* ---- dump.c ---- */
 

@@ -10,7 +10,6 @@ static const char *const pass_names[] = {"CommonSubexpressions", "CarryLayout", 
                                          "PairedProducts",       "ElementwiseFusion", "HeadAndTailFusion"};
 
 static size_t list_names(const char **names) {
-
     size_t count = COUNT_OF(pass_names);
     memcpy(names, pass_names, sizeof pass_names);
     for (size_t set = 0; rule_sets[set]; set++) {

@@ -60,6 +60,20 @@ static void pictures_keep_names_as_text(void **state) {
     assert_contains(after, "n2 -> n3 [label=\" [5,20]\"]\n");
 }
 
+static void many_parallel_branches_share_boxes(void **state) {
+    GEOperator *x = DATA("x"), *branches[30];
+    for (size_t i = 0; i < COUNT_OF(branches); i++) branches[i] = OP("Cumsum", OP("Add", x, NUMBER(i + 1)), INTEGER(0));
+    OUTPUTS(GEGraphAddNode(graph, "Pack", NULL, branches, COUNT_OF(branches), GE_ATTRS(GE_INT("N", 30))));
+    assert_ok(add_graph(0));
+    assert_ok(RUN(0, FLOATS(1, 2)));
+    for (GEReport kind = GE_REPORT_DOT_BEFORE; kind <= GE_REPORT_DOT_AFTER; kind++) {
+        const char *picture = report(0, kind);
+        assert_int_equal(count_occurrences(picture, "n1 -> "), 4);
+        assert_int_equal(count_occurrences(picture, "\\nCumsum"), 4);
+        assert_int_equal(count_occurrences(picture, "and 26 alike"), 2);
+    }
+}
+
 static void subgraphs_are_shown(void **state) {
     OUTPUTS(OP("Neg", add_halving_loop(DATA("x"))));
     assert_ok(ADD_WITH(0, PROFILED));
@@ -83,6 +97,27 @@ static void the_environment_asks_for_pictures(void **state) {
     assert_int_equal(count_files("pictures/here/pid_*/ge_*_graph7_*"), 3);
     assert_fails(RUN(7, zeros(GE_DESC(GE_DT_FLOAT, 5, 11))), "MatMul product");
     assert_int_equal(count_files("pictures/here/pid_*/*before.dot"), 2);
+}
+
+static void the_level_chooses_the_files(void **state) {
+    static const char *const rows[][2] = {
+        {"1", "abp"}, {"3", "ap"}, {"4", "b"}, {"PreRunBegin|AfterInfershape", "b"}, {"plan|before", "bp"}, {"7", ""}};
+    for (uint32_t id = 0; id < COUNT_OF(rows); id++) {
+        setenv("DUMP_GE_GRAPH", "1", 1);
+        setenv("DUMP_GRAPH_PATH", "levels", 1);
+        setenv("DUMP_GRAPH_LEVEL", rows[id][0], 1);
+        take_warnings();
+        OUTPUTS(OP("Neg", DATA("x")));
+        assert_ok(add_graph(id));
+        unsetenv("DUMP_GE_GRAPH"), unsetenv("DUMP_GRAPH_LEVEL");
+        assert_int_equal(count_occurrences(take_warnings(), "nothing is dumped"), !*rows[id][1]);
+        assert_ok(RUN(id, FLOATS(1)));
+        for (const char *initial = "abp"; *initial; initial++) {
+            char pattern[64];
+            snprintf(pattern, sizeof pattern, "levels/*/*graph%u_%c*", id, *initial);
+            assert_int_equal(count_files(pattern), strchr(rows[id][1], *initial) != NULL);
+        }
+    }
 }
 
 static void *run_layer(void *input) {
@@ -172,7 +207,9 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(the_summary_and_the_plan_name_the_users_nodes),
         TEST(pictures_keep_names_as_text),
+        TEST(many_parallel_branches_share_boxes),
         TEST(subgraphs_are_shown),
+        TEST(the_level_chooses_the_files),
         TEST(the_environment_asks_for_pictures),
         TEST(the_trace_has_a_lane_for_each_thread),
         TEST(the_profile_is_saved_with_the_workers_lanes),
