@@ -223,6 +223,44 @@ INLINE void store_float16(uint16_t *to, Floats value) {
 #endif
 }
 
+/* LANES bf16 values. Narrowing rounds as bf16_from_float does. */
+typedef uint16_t UnalignedHalves __attribute__((vector_size(2 * LANES), aligned(1), may_alias));
+
+INLINE Floats load_bf16(const uint16_t *from) {
+    return (Floats)(__builtin_convertvector(*(const UnalignedHalves *)from, Bits) << 16);
+}
+
+INLINE void store_bf16(uint16_t *to, Floats value) {
+    Bits bits = (Bits)value, quiet = bits | 0x400000, rounded = bits + 0x7FFF + (bits >> 16 & 1);
+    *(UnalignedHalves *)to =
+        __builtin_convertvector((Bits)blend(value != value, (Floats)quiet, (Floats)rounded) >> 16, UnalignedHalves);
+}
+
+/* LANES unsigned bytes. A stored lane must be below 256. */
+INLINE Ints load_bytes(const uint8_t *from) {
+#if defined(SIMD_AVX512)
+    return (Ints)_mm512_cvtepu8_epi32(_mm_loadu_si128((const void *)from));
+#elif defined(SIMD_AVX2)
+    return (Ints)_mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)from));
+#else
+    Ints value;
+    for (size_t i = 0; i < LANES; i++) value[i] = from[i];
+    return value;
+#endif
+}
+
+INLINE void store_bytes(uint8_t *to, Ints value) {
+#if defined(SIMD_AVX512)
+    _mm_storeu_si128((void *)to, _mm512_cvtepi32_epi8((__m512i)value));
+#elif defined(SIMD_AVX2)
+    __m128i words =
+        _mm_packs_epi32(_mm256_castsi256_si128((__m256i)value), _mm256_extracti128_si256((__m256i)value, 1));
+    _mm_storel_epi64((void *)to, _mm_packus_epi16(words, words));
+#else
+    for (size_t i = 0; i < LANES; i++) to[i] = (uint8_t)value[i];
+#endif
+}
+
 /* Lane i of the result is lane indices[i] of x; every index is below LANES. */
 INLINE Floats pick_lanes(Floats x, Ints indices) {
 #if defined(SIMD_AVX512)

@@ -74,8 +74,8 @@ static void reference(const Case *test, const Array *inputs, Array *outputs) {
     for (size_t n = 0; n < recipe->count; n++) array_free(&values[INPUTS + n]);
 }
 
-static const GEDataType dtypes[] = {GE_DT_FLOAT, GE_DT_FLOAT, GE_DT_FLOAT, GE_DT_DOUBLE,
-                                    GE_DT_INT32, GE_DT_INT64, GE_DT_INT16};
+static const GEDataType dtypes[] = {GE_DT_FLOAT, GE_DT_FLOAT, GE_DT_FLOAT,   GE_DT_DOUBLE, GE_DT_INT32,
+                                    GE_DT_INT64, GE_DT_INT16, GE_DT_FLOAT16, GE_DT_BF16};
 
 /* An earlier value of that dtype, mostly a recent one; SIZE_MAX if there is none. */
 static size_t pick(const GEDataType *known, size_t count, GEDataType dtype) {
@@ -126,7 +126,7 @@ static GEShape random_part(const GEShape *whole) {
 }
 
 static void random_graphs(void **state) {
-    for (uint64_t seed = 0; seed < 400; seed++) {
+    for (uint64_t seed = 0; seed < 500; seed++) {
         random_seed(seed);
         GEDataType dtype = dtypes[random_integer(0, COUNT_OF(dtypes) - 1)];
         Recipe recipe = random_recipe(dtype);

@@ -243,6 +243,8 @@ static void mixed_dtypes(void **state) {
 static void edges(void **state) {
     CaseInput lowest = CONST_LIST(GE_DT_INT64, -0x1p63L, 7, -7),
               divisors = {GE_DESC(GE_DT_INT64, 3), .values = REALS(-1, -2, 2)};
+    CaseInput bases = CONST_LIST(GE_DT_INT32, 1, -1, -1, 2, -7, 0, -2),
+              exponents = {GE_DESC(GE_DT_INT32, 7), .values = REALS(-5, -3, -4, -1, -2, 0, 31)};
     CaseInput positive = {GE_DESC(GE_DT_FLOAT, 99), .low = 0.1, .high = 9};
     CHECK_CASES({"RealDiv", {lowest, divisors}, PLAIN(quotient, GE_DT_INT64)},
                 {"Div", {lowest, divisors}, PLAIN(divide, GE_DT_INT64)},
@@ -250,6 +252,7 @@ static void edges(void **state) {
                 {"RealDiv", {SPECIAL(GE_DT_FLOAT, 99), SPECIAL(GE_DT_FLOAT, 99)}, PLAIN(quotient, GE_DT_FLOAT)},
                 {"Mod", {SPECIAL(GE_DT_FLOAT, 99), SPECIAL(GE_DT_FLOAT, 99)}, PLAIN(mod, GE_DT_FLOAT)},
                 {"Pow", {SPECIAL(GE_DT_FLOAT, 99), CONST_SCALAR(GE_DT_FLOAT, 3)}, PLAIN(power, GE_DT_FLOAT)},
+                {"Pow", {bases, exponents}, PLAIN(power, GE_DT_INT32)},
                 {"Reciprocal", {SPECIAL(GE_DT_FLOAT, 99)}, PLAIN(reciprocal, GE_DT_FLOAT)},
                 {"Log",
                  {positive},
@@ -310,6 +313,7 @@ static void bad_input(void **state) {
         {"Add", {x, FED(GE_DT_FLOAT, 4)}, .error = "Add node: shapes [2,3] and [4] do not broadcast"},
         {"Add", {x}, .error = "Add node: input x2 is missing"},
         {"RealDiv", {zeros, zeros}, .error = "RealDiv node: integer division by zero"},
+        {"Pow", {zeros, CONST_SCALAR(GE_DT_INT32, -1)}, .error = "Pow node: integer division by zero"},
         {"FloorMod", {zeros, zeros}, .error = "FloorMod node: integer division by zero"},
         {"RealDiv", {CONST_SCALAR(GE_DT_INT8, 1), CONST_SCALAR(GE_DT_INT8, 0)}, .error = "division by zero"},
         {"Xlog1py", {zeros, zeros}, .error = "input x: expected one of float32, float16, double, bf16, got int32"},

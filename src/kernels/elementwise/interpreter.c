@@ -13,6 +13,7 @@ INLINE bool call_loop(const Instruction *at, const Operand *operands, size_t pos
 }
 
 #define HAS_SPARE_REGISTERS (VECTOR_REGISTERS >= 4 * STRIP_VECTORS)
+#define HAS_CONVERSIONS (LANES > 4) /* the baseline has no instructions for them */
 
 #define EACH(i)                                                                                                        \
     UNROLL                                                                                                             \
@@ -41,10 +42,36 @@ INLINE bool call_loop(const Instruction *at, const Operand *operands, size_t pos
     } break;                                                                                                           \
         SPARE_FORM(code, formula)
 
+#define CONVERSIONS(type)                                                                                              \
+    SET_WITH(CODE_WIDEN_##type, x[i], widen(CODE_WIDEN_##type, first, i, ragged), in_order);                           \
+    case CODE_NARROW_##type:                                                                                           \
+        EACH (i) narrow(CODE_NARROW_##type, first, i, ragged, in_order(x[i]));                                         \
+        break
+
 INLINE Floats repeat_bits(const float *element) {
     int32_t bits;
     memcpy(&bits, element, sizeof bits);
     return (Floats)(bits + (Ints){0});
+}
+
+INLINE size_t stored_size(Code code) { return code == CODE_WIDEN_BOOL || code == CODE_NARROW_BOOL ? 1 : 2; }
+
+/* Vector i of a strip. A ragged one passes through a buffer, so that nothing beyond the tensor is touched. */
+INLINE Floats widen(Code code, const void *strip, size_t i, size_t ragged) {
+    uint16_t part[LANES] = {0};
+    const void *from = (const char *)strip + i * LANES * stored_size(code);
+    if (ragged) from = memcpy(part, from, ragged * stored_size(code));
+    if (code == CODE_WIDEN_BOOL) return (Floats)((load_bytes(from) != 0) & 1);
+    return code == CODE_WIDEN_BF16 ? load_bf16(from) : load_float16(from);
+}
+
+INLINE void narrow(Code code, void *strip, size_t i, size_t ragged, Floats x) {
+    uint16_t part[LANES];
+    void *to = ragged ? (void *)part : (char *)strip + i * LANES * stored_size(code);
+    if (code == CODE_NARROW_BOOL) store_bytes(to, ((Ints)x != 0) & 1);
+    if (code == CODE_NARROW_BF16) store_bf16(to, x);
+    if (code == CODE_NARROW_FLOAT16) store_float16(to, x);
+    if (ragged) memcpy(strip, part, ragged * stored_size(code));
 }
 
 /* Strips of `vectors` whole vectors, or one vector of which only `ragged` lanes count. */
@@ -77,6 +104,11 @@ INLINE const Instruction *run_strips(const Instruction *program, const Operand *
             case CODE_KEEP:
                 EACH (i) spare[i] = x[i];
                 break;
+#if HAS_CONVERSIONS
+                CONVERSIONS(FLOAT16);
+                CONVERSIONS(BF16);
+                CONVERSIONS(BOOL);
+#endif
                 UNARY(CODE_NEG, -a);
                 UNARY(CODE_ABS, absolute(a));
                 UNARY(CODE_RELU, at_least(a, splat(0)) + 0.0f);
@@ -150,4 +182,4 @@ static const Instruction *run_loops(const Instruction *program, const Operand *o
     return NULL;
 }
 
-const MachineKernels KERNEL_TABLE(machine_kernels) = {run, run_loops, HAS_SPARE_REGISTERS};
+const MachineKernels KERNEL_TABLE(machine_kernels) = {run, run_loops, HAS_SPARE_REGISTERS, HAS_CONVERSIONS};

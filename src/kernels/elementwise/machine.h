@@ -20,7 +20,13 @@ typedef enum {
     CODE_PREFETCH, /* a, some strips ahead */
     CODE_STREAM,   /* a store that bypasses the caches */
     CODE_STORE,
-    CODE_KEEP, /* in the spare registers */
+    CODE_KEEP,          /* in the spare registers */
+    CODE_WIDEN_FLOAT16, /* x = a, converted */
+    CODE_WIDEN_BF16,
+    CODE_WIDEN_BOOL,
+    CODE_NARROW_FLOAT16, /* a = x, converted */
+    CODE_NARROW_BF16,
+    CODE_NARROW_BOOL,
     CODE_NEG,
     CODE_ABS,
     CODE_RELU,
@@ -77,6 +83,7 @@ typedef struct {
     const Instruction *(*run)(const Instruction *program, const Operand *operands, size_t start, size_t end);
     const Instruction *(*run_loops)(const Instruction *program, const Operand *operands, size_t start, size_t end);
     bool has_spare_registers; /* for a second strip, which a loop loses too */
+    bool has_conversions;     /* the codes that widen and narrow */
 } MachineKernels;
 DECLARE_KERNELS(MachineKernels, machine_kernels)
 

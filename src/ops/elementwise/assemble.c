@@ -64,7 +64,27 @@ bool engine_supports(ElementOpcode opcode, GEDataType dtype) {
 }
 
 static GEDataType operand_dtype(const Node *node) { return node->inputs[node->input_count - 1]->dtype; }
-static bool is_on_accumulator(const Node *node) { return works_on_accumulator(node->opcode, operand_dtype(node)); }
+static bool computes_on_accumulator(const Node *node) {
+    return works_on_accumulator(node->opcode, operand_dtype(node));
+}
+
+/* The code of a cast that the machine can do as it loads or stores, else CODE_END. */
+static Code conversion_code(const Node *node) {
+    static const struct {
+        GEDataType stored, wide;
+        Code widen, narrow;
+    } forms[] = {
+        {GE_DT_FLOAT16, GE_DT_FLOAT, CODE_WIDEN_FLOAT16, CODE_NARROW_FLOAT16},
+        {GE_DT_BF16, GE_DT_FLOAT, CODE_WIDEN_BF16, CODE_NARROW_BF16},
+        {GE_DT_BOOL, GE_DT_INT32, CODE_WIDEN_BOOL, CODE_NARROW_BOOL},
+    };
+    GEDataType from = operand_dtype(node), to = node->outputs->dtype;
+    for (size_t i = 0; node->opcode == ELEMENT_CAST && i < COUNT_OF(forms); i++) {
+        if (from == forms[i].stored && to == forms[i].wide) return forms[i].widen;
+        if (from == forms[i].wide && to == forms[i].stored) return forms[i].narrow;
+    }
+    return CODE_END;
+}
 
 typedef struct {
     uint32_t home;    /* the operand that holds it in memory */
@@ -79,9 +99,14 @@ typedef struct {
     size_t free_count;
     uint32_t in_accumulator;
     bool is_spare_free;
+    bool converts; /* with the codes that widen and narrow, rather than with loops */
     const Node *node;
     const Member *end;
 } Assembler;
+
+static bool is_on_accumulator(const Assembler *assembler, const Node *node) {
+    return computes_on_accumulator(node) || (assembler->converts && conversion_code(node) != CODE_END);
+}
 
 static void note_read(Assembler *assembler, uint32_t operand) {
     if (operand < assembler->input_count)
@@ -150,7 +175,7 @@ static void emit_with_operand(Assembler *assembler, const Node *node, uint32_t c
 static bool suits_spare(const Assembler *assembler, const Member *member, uint32_t value) {
     uint32_t readers = assembler->held[value].readers;
     for (const Member *later = member + 1; later < assembler->end && later - member <= LONGEST_SPARE_LIFE; later++) {
-        if (!is_on_accumulator(later->node)) return false;
+        if (!is_on_accumulator(assembler, later->node)) return false;
         for (size_t i = 0; i < later->node->input_count; i++) {
             if (later->operands[i] != value) continue;
             if (later->node->opcode == ELEMENT_SELECT) return false;
@@ -160,7 +185,26 @@ static bool suits_spare(const Assembler *assembler, const Member *member, uint32
     return false;
 }
 
-static void emit_on_accumulator(Assembler *assembler, const Member *member, uint32_t value) {
+/* The member's result is in the accumulator. Puts it where its readers need it, unless only the next member does. */
+static void keep_result(Assembler *assembler, const Member *member, uint32_t value) {
+    const Node *node = member->node;
+    assembler->in_accumulator = value;
+
+    Held *held = &assembler->held[value];
+    const Member *next = member + 1;
+    bool is_handed_on = held->readers == 1 && next < assembler->end && is_on_accumulator(assembler, next->node) &&
+                        position_of(next, value) < next->node->input_count;
+    if (held->home == NOWHERE && is_handed_on) return;
+    if (held->home != NOWHERE && assembler->engine->bypasses_caches && (!held->readers || is_handed_on))
+        return emit(assembler, node, (Instruction){CODE_STREAM, claim_home(assembler, value)});
+    if (held->home != NOWHERE || !assembler->is_spare_free || !suits_spare(assembler, member, value))
+        return emit(assembler, node, (Instruction){CODE_STORE, claim_home(assembler, value)});
+    held->home = IN_SPARE;
+    assembler->is_spare_free = false;
+    emit(assembler, node, (Instruction){CODE_KEEP});
+}
+
+static void emit_computation(Assembler *assembler, const Member *member, uint32_t value) {
     const Node *node = member->node;
     size_t position = position_of(member, assembler->in_accumulator);
     if (position == node->input_count) {
@@ -173,26 +217,29 @@ static void emit_on_accumulator(Assembler *assembler, const Member *member, uint
     if (node->opcode != ELEMENT_COPY)
         emit_with_operand(assembler, node, accumulator_forms[node->opcode].codes[position], others[0], others[1]);
     release_operands(assembler, member);
-    assembler->in_accumulator = value;
+    keep_result(assembler, member, value);
+}
 
-    Held *held = &assembler->held[value];
-    const Member *next = member + 1;
-    bool is_handed_on = held->readers == 1 && next < assembler->end && is_on_accumulator(next->node) &&
-                        position_of(next, value) < next->node->input_count;
-    if (held->home == NOWHERE && is_handed_on) return;
-    if (held->home != NOWHERE && assembler->engine->bypasses_caches && (!held->readers || is_handed_on))
-        return emit(assembler, node, (Instruction){CODE_STREAM, claim_home(assembler, value)});
-    if (held->home != NOWHERE || !assembler->is_spare_free || !suits_spare(assembler, member, value))
-        return emit(assembler, node, (Instruction){CODE_STORE, claim_home(assembler, value)});
-    held->home = IN_SPARE;
-    assembler->is_spare_free = false;
-    emit(assembler, node, (Instruction){CODE_KEEP});
+static void emit_conversion(Assembler *assembler, const Member *member, uint32_t value) {
+    const Node *node = member->node;
+    uint32_t operand = member->operands[0];
+    bool widens = dtype_size(node->outputs->dtype) == 4;
+    if (widens) {
+        emit(assembler, node, (Instruction){conversion_code(node), read_home(assembler, operand)});
+    } else {
+        if (assembler->in_accumulator != operand)
+            emit_with_operand(assembler, node, CODE_LOAD, read_home(assembler, operand), 0);
+        assembler->in_accumulator = operand;
+        emit(assembler, node, (Instruction){conversion_code(node), claim_home(assembler, value)});
+    }
+    release_operands(assembler, member);
+    if (widens) keep_result(assembler, member, value);
 }
 
 /* A rough cost, which only decides how many blocks the work is worth. */
-static double cycles_per_vector(const Node *node) {
+static double cycles_per_vector(const Assembler *assembler, const Node *node) {
     double width = (double)MAX(dtype_size(operand_dtype(node)), dtype_size(node->outputs->dtype)) / 4;
-    if (is_on_accumulator(node)) return MAX(accumulator_forms[node->opcode].cycles, 1);
+    if (is_on_accumulator(assembler, node)) return MAX(accumulator_forms[node->opcode].cycles, 1);
     bool is_function = node->opcode >= ELEMENT_SQRT && node->opcode <= ELEMENT_ATANH;
     return width * (is_function || (node->opcode >= ELEMENT_DIV && node->opcode <= ELEMENT_POW) ? 20 : 2);
 }
@@ -258,7 +305,8 @@ GEStatus assemble(GEContext *context, const Group *group, Engine *engine) {
         for (size_t i = 0; i < member->node->input_count; i++) assembler.held[member->operands[i]].readers++;
 
     for (size_t i = 0; i < group->member_count; i++)
-        engine->uses_accumulator |= is_on_accumulator(group->members[i].node);
+        engine->uses_accumulator |= computes_on_accumulator(group->members[i].node);
+    assembler.converts = engine->uses_accumulator && machine_kernels(isa_of(context))->has_conversions;
     engine->bypasses_caches = engine->uses_accumulator && should_bypass_caches(node, &ir->platform);
     if (engine->uses_accumulator && footprint(node, &ir->platform) > far_beyond) emit_prefetches(&assembler);
 
@@ -268,11 +316,13 @@ GEStatus assemble(GEContext *context, const Group *group, Engine *engine) {
         cycles += node->inputs[i]->elements > 1 ? (double)dtype_size(node->inputs[i]->dtype) / 2 : 0;
     for (uint32_t i = 0; i < group->member_count; i++) {
         const Member *member = &group->members[i];
-        if (is_on_accumulator(member->node))
-            emit_on_accumulator(&assembler, member, node->input_count + i);
+        if (computes_on_accumulator(member->node))
+            emit_computation(&assembler, member, node->input_count + i);
+        else if (is_on_accumulator(&assembler, member->node))
+            emit_conversion(&assembler, member, node->input_count + i);
         else
             emit_loop(&assembler, isa_of(context), member, node->input_count + i);
-        cycles += cycles_per_vector(member->node);
+        cycles += cycles_per_vector(&assembler, member->node);
     }
     const double cycles_per_nanosecond = 3;
     engine->nanoseconds = cycles / cycles_per_nanosecond * 4 / (double)ir->platform.vector_bytes;
