@@ -30,8 +30,8 @@ static GEStatus kernel(GEContext *context, size_t block) {
     const Tiling *plan = GEContextGetTilingData(context);
     const float *x = GEContextGetInputData(context, 0);
     float *y = GEContextGetOutputData(context, 0);
-    for (size_t row = block * plan->rows_per_block; row < (block + 1) * plan->rows_per_block && row < plan->rows;
-         row++) {
+    size_t first = block * plan->rows_per_block;
+    for (size_t row = first; row < first + plan->rows_per_block && row < plan->rows; row++) {
         float sum = 0;
         for (size_t i = row * plan->columns; i < (row + 1) * plan->columns; i++) sum += x[i] * x[i];
         y[row] = plan->scale * sqrtf(sum);

@@ -133,13 +133,13 @@ GEGraph *build_training(int ranks) {
 
     /* The count of steps is a variable, so a checkpoint holds all that a resumed run needs. */
     GEOperator *steps = add_variable(model, "steps", GE_DESC(GE_DT_FLOAT), 0, 0), *one = add_number(model, 1);
-    GEOperator *step = NODE("Add", NULL, steps, one), *beta1 = add_number(model, 0.9f),
-               *beta2 = add_number(model, 0.999f);
+    GEOperator *step = NODE("Add", NULL, steps, one);
+    GEOperator *beta1 = add_number(model, 0.9f), *beta2 = add_number(model, 0.999f);
     GEOperator *power1 = NODE("Pow", NULL, beta1, step), *power2 = NODE("Pow", NULL, beta2, step);
     GEOperator *rate = add_number(model, 0.005f), *epsilon = add_number(model, 1e-6f);
     for (size_t i = 0; i < WEIGHTS; i++) {
-        GEOperator *weight = model->weights[i], *m = add_moment(model, weight, "m"),
-                   *v = add_moment(model, weight, "v");
+        GEOperator *weight = model->weights[i];
+        GEOperator *m = add_moment(model, weight, "m"), *v = add_moment(model, weight, "v");
         NODE("ApplyAdam", NULL, weight, m, v, power1, power2, rate, beta1, beta2, epsilon,
              add_sum_of_ranks(model, gradients[i]));
     }

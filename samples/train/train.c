@@ -45,7 +45,9 @@ static long resume(GESession *session, const char *checkpoint) {
 }
 
 int main(int argc, char **argv) {
-    long steps = argc > 1 ? strtol(argv[1], NULL, 10) : USUAL_STEPS;
+    char *rest = "";
+    long steps = argc > 1 ? strtol(argv[1], &rest, 10) : USUAL_STEPS;
+    if (*rest || argc > 3) return fputs("usage: train [STEPS [CHECKPOINT]]\n", stderr), 2;
     const char *checkpoint = argc > 2 ? argv[2] : NULL;
     int rank, ranks;
     CHECK(GEInitialize(NULL));

@@ -105,12 +105,12 @@ typedef struct {
 } Backward;
 
 static GEStatus connect_input(Differentiator *self, Backward *backward, size_t port, const InputSlot *slot) {
-    bool is_value = registry_latest(backward->forward->op)->info.inputs[port].is_value;
+    size_t own_port = registry_latest(backward->forward->op)->info.inputs[port].is_value ? GRADIENT_VALUES : GRADIENT_X;
     bool follows_write = vertex_of(self, self->order.items[self->order.count - 1])->follows_write;
     GEOperator *source = slot->source.op;
     if (follows_write && source->op->role == ROLE_VARIABLE) source = add_same_read(self, backward->forward, source);
-    InputPort *own = &backward->node->inputs[is_value];
-    TRY(GEOperatorSetInputByIndex(backward->node, is_value, own->count, source, endpoint_position(slot->source)));
+    InputPort *own = &backward->node->inputs[own_port];
+    TRY(GEOperatorSetInputByIndex(backward->node, own_port, own->count, source, endpoint_position(slot->source)));
     if (!slot->desc) return GE_SUCCESS;
     own->items[own->count - 1].desc = arena_copy(&self->graph->arena, slot->desc, 1, sizeof *slot->desc);
     return own->items[own->count - 1].desc ? GE_SUCCESS : GE_MEMALLOC_FAILED;
@@ -147,7 +147,8 @@ static GEStatus connect_gradients(Differentiator *self, const Backward *backward
     Numbers positions = {0};
     for (size_t i = 0; gradients && i < count; i++) {
         if (!gradients[i].op) continue;
-        TRY(GEOperatorSetInputByIndex(backward->node, 2, positions.count, gradients[i].op, gradients[i].position));
+        TRY(GEOperatorSetInputByIndex(backward->node, GRADIENT_DY, positions.count, gradients[i].op,
+                                      gradients[i].position));
         TRY(LIST_PUSH(&self->arena, positions, (int64_t)i));
     }
     TRY(GEOperatorSetAttrInt(backward->node, "output_count", (int64_t)count));

@@ -94,6 +94,15 @@ static void a_flat_activation_stops_an_infinite_gradient(void **state) {
     }
 }
 
+/* The loss is its own gradient only if both saw the same draw. */
+static void gradient_sees_the_same_random_numbers(void **state) {
+    GEGraph *graph = GEGraphCreate("noise");
+    GEOperator *w = add_number(graph, "Variable", "w", 1), *gradient;
+    GEOperator *loss = NODE("Mul", NULL, w, NODE("OnnxRandomNormalLike", NULL, w));
+    GEGraphAddGradients(graph, loss, &w, 1, &gradient);
+    assert_gradient(graph, NODE("Mul", NULL, w, NODE("StopGradient", NULL, NODE("Sub", NULL, loss, gradient))), w, 0);
+}
+
 static void long_chains_need_no_stack(void **state) {
     GEGraph *graph = GEGraphCreate("chain");
     GEOperator *w = add_number(graph, "Variable", "w", 1), *sum = w;
@@ -204,11 +213,37 @@ static void errors(void **state) {
 
 /* rules.c checks the other rules. */
 static void steps_and_decisions_pass_no_gradient(void **state) {
-    static const char *const types[] = {
-        "Equal",     "NotEqual",  "Less",       "LessEqual", "Greater",     "GreaterEqual", "IsNan",
-        "IsInf",     "IsFinite",  "LogicalAnd", "LogicalOr", "LogicalXor",  "LogicalNot",   "Round",
-        "Rint",      "Ceil",      "Trunc",      "FloorDiv",  "TruncateDiv", "NonZero",      "OnnxNonZero",
-        "ReduceAll", "ReduceAny", "ArgMaxV2",   "ArgMin",    "OnnxArgMax",  "OnnxArgMin"};
+    static const char *const types[] = {"Equal",
+                                        "NotEqual",
+                                        "Less",
+                                        "LessEqual",
+                                        "Greater",
+                                        "GreaterEqual",
+                                        "IsNan",
+                                        "IsInf",
+                                        "IsFinite",
+                                        "LogicalAnd",
+                                        "LogicalOr",
+                                        "LogicalXor",
+                                        "LogicalNot",
+                                        "Round",
+                                        "Rint",
+                                        "Ceil",
+                                        "Trunc",
+                                        "FloorDiv",
+                                        "TruncateDiv",
+                                        "NonZero",
+                                        "OnnxNonZero",
+                                        "ReduceAll",
+                                        "ReduceAny",
+                                        "ArgMaxV2",
+                                        "ArgMin",
+                                        "OnnxArgMax",
+                                        "OnnxArgMin",
+                                        "OnnxRandomUniformLike",
+                                        "OnnxRandomNormalLike",
+                                        "OnnxBernoulli",
+                                        "OnnxMultinomial"};
     for (size_t i = 0; i < COUNT_OF(types); i++)
         if (GEGetOpInfo(types[i])->def->gradient != GEGradientNone) fail_msg("%s has another rule", types[i]);
 }
@@ -218,6 +253,7 @@ int main(void) {
         cmocka_unit_test(whole_graphs),
         cmocka_unit_test(stops_and_strangers_give_zero),
         cmocka_unit_test(a_flat_activation_stops_an_infinite_gradient),
+        cmocka_unit_test(gradient_sees_the_same_random_numbers),
         cmocka_unit_test(long_chains_need_no_stack),
         cmocka_unit_test(gradient_sees_what_the_forward_node_saw),
         cmocka_unit_test(half_types_keep_their_dtype),

@@ -30,7 +30,9 @@ static void unary(void **state) {
         {"Elu", {X(9)}, GE_ATTRS(GE_FLOAT("alpha", 0.5f), GE_FLOAT("scale", 2), GE_FLOAT("input_scale", 3))},
         {"Cast", {F(5)}, GE_ATTRS(GE_INT("dst_type", GE_DT_DOUBLE))},
         {"Cast", {X(5)}, GE_ATTRS(GE_INT("dst_type", GE_DT_INT32))}, {"OnnxCast", {F(5)}, GE_ATTRS(GE_INT("to", 11))},
-        {"OnnxCelu", {X(9)}, GE_ATTRS(GE_FLOAT("alpha", 2))}, {"OnnxCastLike", {F(5), X(2)}}, {"Relu", {X(0, 3)}});
+        {"OnnxCelu", {X(9)}, GE_ATTRS(GE_FLOAT("alpha", 2))}, {"OnnxCastLike", {F(5), X(2)}},
+        {"OnnxDropout", {X(9), OMITTED, CONST_SCALAR(GE_DT_BOOL, 1)}, .error = "no gradient in training mode"},
+        {"Relu", {X(0, 3)}});
 }
 
 static void broadcasting(void **state) {

@@ -180,9 +180,8 @@ static GEStatus expand_collective(GEContext *context) {
     if (!values || !labels) return GE_MEMALLOC_FAILED;
     for (size_t i = 0; i < count; i++) {
         GEValue *x = input(context, i);
-        values[i] = reduces                                 ? add_widened(context, x)
-                    : kind == ALL_GATHER && !x->shape->rank ? add_flat(context, x)
-                                                            : x;
+        values[i] = reduces ? add_widened(context, x) : x;
+        if (kind == ALL_GATHER && !x->shape->rank) values[i] = add_flat(context, x);
         if (!(labels[i] = make_label(context, x))) return GE_MEMALLOC_FAILED;
     }
     bool may_batch = kind == ALL_REDUCE && GEContextGetInt(context, "fusion");

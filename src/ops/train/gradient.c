@@ -8,7 +8,7 @@
 
 #include <inttypes.h>
 
-enum { PORT_X, PORT_VALUES, PORT_DY, MOST_PORT_MEMBERS = 1 << 24 };
+enum { MOST_PORT_MEMBERS = 1 << 24 };
 
 typedef struct {
     GEValue *value, *gradient;
@@ -93,12 +93,6 @@ GEValue *add_sum_to_shape(GEContext *context, GEValue *x, const GEShape *shape) 
     return add_reshape(context, add_reduction(context, x, FOLD_SUM, axes), shape);
 }
 
-GEValue *add_around_axis(GEContext *context, GEValue *x, int axis) {
-    if (!x) return NULL;
-    return RESHAPE(context, x, (int64_t)shape_product(x->shape, 0, axis), dim_of(x, axis),
-                   (int64_t)shape_product(x->shape, axis + 1, x->shape->rank));
-}
-
 GEStatus set_reshaped_gradient(GEContext *context, size_t position, GEValue *value) {
     TRY_ADDED(context);
     if (!GEContextNeedsInputGradient(context, position)) return GE_SUCCESS;
@@ -156,9 +150,9 @@ static GEStatus lay_out_ports(GEContext *context, const GEOpInfo *info, uint32_t
         REQUIRE(context, is_count(size) && (is_dynamic || size <= 1), "input %s cannot have %" PRId64 " members",
                 info->inputs[port].name, size);
         starts[port + 1] = starts[port] + (is_dynamic ? (uint32_t)size : 1);
-        given[info->inputs[port].is_value ? PORT_VALUES : PORT_X] += (size_t)size;
+        given[info->inputs[port].is_value ? GRADIENT_VALUES : GRADIENT_X] += (size_t)size;
     }
-    for (size_t port = PORT_X; port <= PORT_VALUES; port++)
+    for (size_t port = GRADIENT_X; port <= GRADIENT_VALUES; port++)
         REQUIRE(context, given[port] == GEContextGetIrInputInstanceInfo(context, port).count,
                 "port_sizes gives input %s %zu members, but it has %zu", context->node->op->info.inputs[port].name,
                 given[port], GEContextGetIrInputInstanceInfo(context, port).count);
@@ -168,11 +162,11 @@ static GEStatus lay_out_ports(GEContext *context, const GEOpInfo *info, uint32_t
 static GEStatus connect_forward(GEContext *context, Node *forward) {
     const GEOpInfo *info = &forward->op->info;
     const int64_t *sizes = attr_integers(context, "port_sizes").items;
-    size_t next[] = {[PORT_X] = 0, [PORT_VALUES] = PORT_START(context->node, PORT_VALUES)};
+    size_t next[] = {[GRADIENT_X] = 0, [GRADIENT_VALUES] = PORT_START(context->node, GRADIENT_VALUES)};
     if (context->node->formats) TRY(node_add_formats(context->ir, forward));
     for (size_t port = 0; port < info->input_count; port++) {
         for (size_t i = forward->port_starts[port]; i < forward->port_starts[port] + (size_t)sizes[port]; i++) {
-            size_t from = next[info->inputs[port].is_value ? PORT_VALUES : PORT_X]++;
+            size_t from = next[info->inputs[port].is_value ? GRADIENT_VALUES : GRADIENT_X]++;
             forward->inputs[i] = input(context, from);
             if (forward->formats) forward->formats[i] = GEContextGetInputFormat(context, from);
         }
@@ -238,7 +232,7 @@ static GEStatus seed(GEContext *context, const Node *forward, Side *loss) {
 }
 
 static GEStatus take_output_gradients(GEContext *context, const Node *forward, Side *outputs) {
-    GEInstanceInfo given = GEContextGetIrInputInstanceInfo(context, PORT_DY);
+    GEInstanceInfo given = GEContextGetIrInputInstanceInfo(context, GRADIENT_DY);
     Integers positions;
     TRY(read_positions(context, "dy_positions", given.count, forward->output_count, &positions));
     for (size_t i = 0; i < given.count; i++) {

@@ -5,6 +5,9 @@
 
 #include <ge/train.h>
 
+/* The ports of Gradient: the forward node's inputs, its value inputs, and the gradients of its outputs. */
+enum { GRADIENT_X, GRADIENT_VALUES, GRADIENT_DY };
+
 /* A Gradient node keeps the attributes of its forward node under these private names. */
 #define FORWARD_ATTR_PREFIX "_forward."
 
@@ -22,9 +25,6 @@ GEValue *add_incoming(GEContext *context);
 
 /* Sums x over the axes along which `shape` would broadcast to it. */
 GEValue *add_sum_to_shape(GEContext *context, GEValue *x, const GEShape *shape);
-
-/* x as [all axes before, the axis, all axes after]. */
-GEValue *add_around_axis(GEContext *context, GEValue *x, int axis);
 
 /* Sets the gradient of an input from a value with as many elements. */
 GEStatus set_reshaped_gradient(GEContext *context, size_t position, GEValue *value);

@@ -189,6 +189,16 @@ DERIVATIVE(mish) {
     return TIMES(OP(ADD, OP(MUL, OP(MUL, OP(SUB, ONE, SQUARED(t)), OP(SIGMOID, x[0])), x[0]), t));
 }
 
+/* A hook sees its node computed again, which in training mode would draw another mask. */
+static GEStatus dropout_gradient(GEContext *context) {
+    double ratio = 0.5, is_training = 0;
+    TRY(read_real(context, 1, &ratio));
+    TRY(read_real(context, 2, &is_training));
+    REQUIRE(context, !is_training || ratio == 0,
+            "it has no gradient in training mode: multiply by a Bernoulli mask instead");
+    return sum_gradient(context);
+}
+
 /* ---- Operators with a value for each channel ---- */
 
 static GEStatus bias_add_gradient(GEContext *context) {
@@ -221,7 +231,8 @@ DERIVATIVE(onnx_prelu) {
 }
 
 const GradientRule elementwise_gradient_rules[] = {
-    {"Identity Cast Add AddV2 Adds AddN OnnxCast OnnxSum OnnxDropout", sum_gradient},
+    {"Identity Cast Add AddV2 Adds AddN OnnxCast OnnxSum", sum_gradient},
+    {"OnnxDropout", dropout_gradient},
     {"OnnxMean", mean_gradient},
     {"OnnxCastLike", first_gradient},
     {"Sub", sub_gradient},
@@ -287,5 +298,6 @@ const GradientRule elementwise_gradient_rules[] = {
     {"Equal NotEqual Less LessEqual Greater GreaterEqual IsNan IsInf IsFinite LogicalAnd LogicalOr LogicalXor "
      "LogicalNot Sign Round Rint Floor Ceil Trunc FloorDiv TruncateDiv",
      GEGradientNone},
+    {"OnnxRandomUniformLike OnnxRandomNormalLike OnnxBernoulli OnnxMultinomial", GEGradientNone},
     {0},
 };

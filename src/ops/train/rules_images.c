@@ -215,8 +215,11 @@ static GEValue *add_unresized(GEContext *context, GEValue *dy, int axis, GEValue
     GEShape shape = *dy->shape;
     shape.dims[axis] = dim_of(input(context, 0), axis);
     GEValue *weights = RESHAPE(context, resized_identity, shape.dims[axis], dim_of(dy, axis));
-    GEValue *dx = axis == shape.rank - 1 ? add_matmul(context, dy, add_transposed(context, weights))
-                                         : add_matmul(context, weights, add_around_axis(context, dy, axis));
+    int64_t outer = (int64_t)shape_product(&shape, 0, axis),
+            inner = (int64_t)shape_product(&shape, axis + 1, shape.rank);
+    GEValue *dx = axis == shape.rank - 1
+                      ? add_matmul(context, dy, add_transposed(context, weights))
+                      : add_matmul(context, weights, RESHAPE(context, dy, outer, dim_of(dy, axis), inner));
     return add_reshape(context, dx, &shape);
 }
 

@@ -1,7 +1,6 @@
 /* Gradient rules of reductions, softmax and normalisations. */
+#include "ops/elementwise/formula.h"
 #include "ops/train/gradient.h"
-
-#define OP(opcode, ...) ELEMENT(context, opcode, __VA_ARGS__)
 
 /* ---- Reductions ---- */
 
@@ -41,31 +40,31 @@ static GEStatus differentiate(GEContext *context, GEValue *(*derivative)(GEConte
     static GEValue *name##_derivative(GEContext *context, const Reduced *r);                                           \
     static GEStatus name##_gradient(GEContext *context) { return differentiate(context, name##_derivative); }          \
     static GEValue *name##_derivative(GEContext *context, const Reduced *r)
-#define NUMBER(value) add_scalar_like(context, r->x, value)
+#define SCALAR(value) add_scalar_like(context, r->x, value)
 
 DERIVATIVE(sum) { return r->dy; }
-DERIVATIVE(mean) { return OP(DIV, r->dy, NUMBER((double)reduced_count(r->x->shape, r->axes))); }
+DERIVATIVE(mean) { return OP(DIV, r->dy, SCALAR((double)reduced_count(r->x->shape, r->axes))); }
 DERIVATIVE(l1) { return OP(MUL, GE_APPLY(context, "Sign", r->x), r->dy); }
 DERIVATIVE(l2) { return OP(MUL, r->x, GE_APPLY(context, "DivNoNan", r->dy, r->y)); }
 DERIVATIVE(sum_square) { return OP(MUL, r->x, OP(ADD, r->dy, r->dy)); }
 DERIVATIVE(log_sum_exp) { return OP(MUL, OP(EXP, OP(SUB, r->x, r->y)), r->dy); }
 
 static GEValue *add_count(GEContext *context, const Reduced *r, GEValue *mask) {
-    return add_reduction(context, OP(SELECT, mask, NUMBER(1), NUMBER(0)), FOLD_SUM, r->axes);
+    return add_reduction(context, OP(SELECT, mask, SCALAR(1), SCALAR(0)), FOLD_SUM, r->axes);
 }
 
 /* Ties share the gradient. */
 DERIVATIVE(extreme) {
     GEValue *is_extreme = OP(EQUAL, r->x, r->y);
-    return OP(SELECT, is_extreme, OP(DIV, r->dy, add_count(context, r, is_extreme)), NUMBER(0));
+    return OP(SELECT, is_extreme, OP(DIV, r->dy, add_count(context, r, is_extreme)), SCALAR(0));
 }
 
 /* The product of the others, which is zero if any other is. */
 DERIVATIVE(product) {
-    GEValue *is_zero = OP(EQUAL, r->x, NUMBER(0)), *factor = OP(SELECT, is_zero, NUMBER(1), r->x);
+    GEValue *is_zero = OP(EQUAL, r->x, SCALAR(0)), *factor = OP(SELECT, is_zero, SCALAR(1), r->x);
     GEValue *others = OP(DIV, add_reduction(context, factor, FOLD_PRODUCT, r->axes), factor);
-    GEValue *no_other_zero = OP(EQUAL, add_count(context, r, is_zero), OP(SELECT, is_zero, NUMBER(1), NUMBER(0)));
-    return OP(SELECT, no_other_zero, OP(MUL, others, r->dy), NUMBER(0));
+    GEValue *no_other_zero = OP(EQUAL, add_count(context, r, is_zero), OP(SELECT, is_zero, SCALAR(1), SCALAR(0)));
+    return OP(SELECT, no_other_zero, OP(MUL, others, r->dy), SCALAR(0));
 }
 
 static GEStatus cumsum_gradient(GEContext *context) {
