@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/platform.h"
+#include "base/random.h"
 #include "graph/attr.h"
 #include "graph/dtype.h"
 #include "graph/tensor.h"
@@ -20,19 +21,13 @@ static const struct {
                  {GE_ISA_AVX512, 4 << 10, 32 << 10, 128 << 10},
                  {GE_ISA_AVX2, 128 << 10, 4 << 20, 64 << 20}};
 
-/* SplitMix64. Drawing the inputs is much of a check's work, and erand48 takes several times as long. */
 typedef struct {
-    uint64_t state;
+    uint64_t key, position;
 } Random;
 
-static uint64_t random_bits(Random *random) {
-    uint64_t bits = random->state += UINT64_C(0x9E3779B97F4A7C15);
-    bits = (bits ^ bits >> 30) * UINT64_C(0xBF58476D1CE4E5B9);
-    bits = (bits ^ bits >> 27) * UINT64_C(0x94D049BB133111EB);
-    return bits ^ bits >> 31;
-}
+static uint64_t draw(Random *random) { return random_bits(random->key, random->position++); }
 
-static size_t random_below(Random *random, uint32_t end) { return (random_bits(random) >> 32) * end >> 32; }
+static size_t random_below(Random *random, uint32_t end) { return (draw(random) >> 32) * end >> 32; }
 #define PICK(random, array) (array)[random_below(random, COUNT_OF(array))]
 
 static size_t pick_bit(Random *random, uint64_t set) {
@@ -101,7 +96,7 @@ Case case_generate(const Subject *subject, size_t number) {
     test.extra_cores = PICK(&random, extra_cores);
     test.has_edge_values = !random_below(&random, 3);
     test.has_weights = !random_below(&random, 3);
-    test.flipped_attrs = random_below(&random, 2) ? (uint32_t)random_bits(&random) : 0;
+    test.flipped_attrs = random_below(&random, 2) ? (uint32_t)draw(&random) : 0;
     choose_sizes(subject, &test, &random);
     return test;
 }
@@ -133,7 +128,7 @@ GETensor *case_input(const Subject *subject, const Case *test, size_t position) 
     double low = is_real ? -2 : is_signed ? -9 : 0, high = is_real || desc.dtype == GE_DT_BOOL ? 2 : 10;
     if (input->has_range) low = term_value(input->low, test->sizes), high = term_value(input->high, test->sizes);
     for (size_t i = 0, count = tensor ? tensor->size / dtype_size(desc.dtype) : 0; i < count; i++) {
-        double value = low + (high - low) * (double)(int64_t)(random_bits(&random) >> 11) * 0x1p-53;
+        double value = low + (high - low) * (double)(int64_t)(draw(&random) >> 11) * 0x1p-53;
         if (!is_real) value = floor(value);
         if (input->values.count)
             value = term_value(input->values.items[i % input->values.count], test->sizes);

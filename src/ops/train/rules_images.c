@@ -268,6 +268,7 @@ static GEStatus resize_gradient(GEContext *context) {
                 strcmp(GEContextGetStr(context, "coordinate_transformation_mode"), "tf_crop_and_resize") != 0,
             "it has no gradient with cropping, or with the attributes axes, scales or keep_aspect_ratio_policy");
     const GETensor *given = GEContextGetInputTensor(context, position);
+    TRY_ADDED(context);
     GEValue *dx = add_incoming(context);
     for (int axis = 0; dx && axis < shape->rank; axis++) {
         GEDataType dtype = given->desc.dtype;
