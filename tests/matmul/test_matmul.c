@@ -59,8 +59,9 @@ static void random_geometries(void **state) {
 
 /* Large enough for several threads, and for several chunks of the rows and the depth. */
 static void large_products(void **state) {
-    const int64_t sizes[][3] = {{131, 67, 203}, {14, 2500, 70}, {1, 300, 701},  {7, 90, 601},   {3, 301, 403},
-                                {1301, 200, 1}, {4500, 9, 5},   {530, 520, 17}, {141, 97, 200}, {25, 1030, 321}};
+    const int64_t sizes[][3] = {{131, 67, 203}, {14, 2500, 70},  {1, 300, 701}, {7, 90, 601},
+                                {3, 301, 403},  {1301, 200, 1},  {4500, 9, 5},  {530, 520, 17},
+                                {141, 97, 200}, {25, 1030, 321}, {5, 784, 170}, {1, 1002, 140}};
     for (size_t i = 0; i < COUNT_OF(sizes); i++)
         for (int64_t form = 0; form < 6; form++)
             check_product(form == 5 ? GE_DT_DOUBLE : F32, (GEShape){0}, (GEShape){0}, sizes[i][0], sizes[i][1],
@@ -187,6 +188,7 @@ static void gemm(void **state) {
 static Array centred(const Array *x, const Array *zero, bool is_per_row) {
     Array y = plain_reshape(x, x->shape), per_axis = *zero;
     if (is_per_row && zero->shape.rank == 1) per_axis.shape = GE_SHAPE(zero->shape.dims[0], 1);
+    if (zero->count == 1) per_axis.shape.rank = 0;
     for (size_t i = 0; zero->values && i < y.count; i++) y.values[i] -= broadcast_at(&per_axis, &y.shape, i);
     return y;
 }
@@ -202,10 +204,12 @@ static void integer_product(const Case *test, const Array *inputs, Array *output
 static void qlinear_product(const Case *test, const Array *inputs, Array *outputs) {
     integer_product(test, (Array[]){inputs[0], inputs[3], inputs[2], inputs[5]}, outputs);
     outputs->dtype = inputs[7].dtype;
-    Real scale = inputs[1].values[0] * inputs[4].values[0] / inputs[6].values[0],
-         low = outputs->dtype == GE_DT_INT8 ? -128 : 0;
-    for (size_t i = 0; i < outputs->count; i++)
+    Real low = outputs->dtype == GE_DT_INT8 ? -128 : 0;
+    for (size_t i = 0; i < outputs->count; i++) {
+        Real a_scale = inputs[1].values[i % inputs[1].count]; /* of each row, in the case with a vector for B */
+        Real scale = a_scale * inputs[4].values[0] / inputs[6].values[0];
         outputs->values[i] = fminl(fmaxl(rintl(outputs->values[i] * scale) + inputs[7].values[0], low), low + 255);
+    }
 }
 
 #define HIGH_BYTES(...) ((CaseInput){GE_DESC(GE_DT_UINT8, __VA_ARGS__), .low = 250, .high = 255})
@@ -236,6 +240,17 @@ static void quantised_products(void **state) {
                       CONST_SCALAR(F32, 0.25), CONST_SCALAR(i8, -1), CONST_SCALAR(F32, 0.25),
                       CONST_SCALAR(is_signed ? i8 : u8, 100)},
                      .reference = qlinear_product});
+    CaseInput one = CONST_LIST(F32, 1), zero = CONST_LIST(u8, 0);
+    CHECK_CASES(
+        {"OnnxQLinearMatMul",
+         {FED(u8, 2, 3), CONST_LIST(F32, 0.5, 2), FED(u8, 2), FED(u8, 3), one, zero, one, zero},
+         .reference = qlinear_product},
+        {"OnnxQLinearMatMul", {FED(u8, 3), one, zero, FED(u8, 3), one, zero, one, zero}, .reference = qlinear_product},
+        {"OnnxQLinearMatMul",
+         {FED(u8, 2, 3), one, zero, FED(u8, 3, 1), FED(F32, 4), zero, one, zero},
+         .error = "b_scale to have one element, or one for each column of [3,1]"},
+        {"OnnxMatMulInteger", {FED(u8, 1, 3), FED(u8, 3, 2), FED(u8, 5)}, .error = "one for each row of [1,3]"},
+        {"OnnxMatMulInteger", {FED(u8, 2, 3), FED(u8, 3, 9), OMITTED, FED(u8, 3, 1)}, .error = "for each column"});
 }
 
 /* Laplace's expansion along `row`, over the columns that are left. */

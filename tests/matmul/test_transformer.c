@@ -32,6 +32,10 @@ static void merge_heads(Array *x) {
     x->shape = GE_SHAPE(x->shape.dims[0], x->shape.dims[1], x->shape.dims[2] * x->shape.dims[3]);
 }
 
+static Real capped(const Heads *heads, Real x) {
+    return heads->softcap > 0 ? tanhl(x / heads->softcap) * heads->softcap : x;
+}
+
 static void attend_row(const Heads *heads, int64_t *index, Real *row, Real *out_shown, Real *out_result) {
     int64_t keys = heads->key.shape.dims[2], stage = int_attr(heads->test, "qk_matmul_output_mode", 0);
     int64_t key_head = index[1] / (heads->query.shape.dims[1] / heads->key.shape.dims[1]);
@@ -42,7 +46,7 @@ static void attend_row(const Heads *heads, int64_t *index, Real *row, Real *out_
             score +=
                 AT(&heads->query, index[0], index[1], index[2], d) * AT(&heads->key, index[0], key_head, index[3], d);
         Real masked = score * heads->scale + bias;
-        row[index[3]] = heads->softcap > 0 ? tanhl(masked / heads->softcap) * heads->softcap : masked;
+        row[index[3]] = stage == 1 || stage == 2 ? capped(heads, masked) : capped(heads, score * heads->scale) + bias;
         out_shown[index[3]] = stage == 0 ? score * heads->scale : stage == 1 ? masked : row[index[3]];
         sees_any |= bias != -INFINITY;
     }
@@ -123,6 +127,10 @@ static void onnx_attention_forms(void **state) {
              GE_ATTRS(GE_INT("qk_matmul_output_mode", stage), GE_INT("is_causal", stage % 2), GE_FLOAT("softcap", 2)),
              .reference = onnx_attention});
     CHECK_CASES(
+        {"OnnxAttention",
+         {q, k, v},
+         GE_ATTRS(GE_INT("is_causal", 1), GE_FLOAT("softcap", 1)),
+         .reference = onnx_attention},
         {"OnnxAttention",
          {q, k, v, FED(GE_DT_BOOL, 2, 1, 5, 6)},
          GE_ATTRS(GE_FLOAT("scale", 0.1f)),

@@ -84,3 +84,11 @@ DECLARE_KERNELS(GemmKernels, gemm_kernels)
 static inline size_t gemm_packed_floats(const GemmKernels *kernels, size_t depth, size_t columns) {
     return depth * round_up(columns, kernels->lanes);
 }
+
+/* The size of the fewest equal parts, of at most `limit`, that cover `count`. Neither may be zero. */
+static inline size_t even_part(size_t count, size_t limit) { return divide_up(count, divide_up(count, limit)); }
+
+enum { LINE_FLOATS = CACHE_LINE / sizeof(float) };
+
+/* A stride of at least `count`. An odd number of cache lines keeps rows out of one another's cache sets. */
+static inline size_t odd_lines_of_floats(size_t count) { return (divide_up(count, LINE_FLOATS) | 1) * LINE_FLOATS; }

@@ -5,7 +5,7 @@
 typedef enum { BROADCAST, LANEWISE, GROUPWISE, READING_COUNT } Reading;
 
 /* A narrow tile needs more rows to hide the latency of a multiply-add; each row takes an address register. */
-#define TILE_ROWS(reading, vectors) ((reading) != BROADCAST ? 4 : (vectors) == 1 ? 8 : 6)
+#define TILE_ROWS(reading, vectors) ((reading) != BROADCAST ? 4 : (vectors) > 1 ? 6 : VECTOR_REGISTERS == 32 ? 9 : 8)
 
 enum { MAX_TILE_ROWS = TILE_ROWS(BROADCAST, 1), PIECE_DEPTH = GEMM_PIECE_FLOATS / PANEL_COLUMNS };
 
@@ -142,7 +142,7 @@ typedef void (*Tiles)(Piece *piece, size_t row, size_t count);
 #define ROWS_6(X, v) ROWS_4(X, BROADCAST, v) X(BROADCAST, 5, v) X(BROADCAST, 6, v)
 #define ROWS_8(X, v) ROWS_6(X, v) X(BROADCAST, 7, v) X(BROADCAST, 8, v)
 #if VECTOR_REGISTERS == 32
-#define BROADCAST_SIZES(X) ROWS_8(X, 1) ROWS_6(X, 2) ROWS_6(X, 3) ROWS_6(X, 4)
+#define BROADCAST_SIZES(X) ROWS_8(X, 1) X(BROADCAST, 9, 1) ROWS_6(X, 2) ROWS_6(X, 3) ROWS_6(X, 4)
 #define LANE_SIZES(X, reading) ROWS_4(X, reading, 1) ROWS_4(X, reading, 4)
 #else
 #define BROADCAST_SIZES(X) ROWS_8(X, 1) ROWS_6(X, 2)
@@ -177,7 +177,7 @@ INLINE void compute_piece(Piece *piece, RowCut cut) {
 /* Cuts between taps, or within them if one alone is too deep. `whole` is the panel as one piece. */
 static void compute_pieces(const Piece *whole, RowCut cut) {
     const Gemm *gemm = whole->gemm;
-    size_t depth = divide_up(whole->depth, divide_up(whole->depth, PIECE_DEPTH)), taps = PIECE_DEPTH / depth;
+    size_t depth = even_part(whole->depth, PIECE_DEPTH), taps = PIECE_DEPTH / depth;
     Piece piece = *whole;
     for (size_t tap = 0, k = 0; tap < whole->end_tap; piece.accumulate = true) {
         piece.a = whole->a + k * gemm->a_depth_stride;

@@ -165,12 +165,11 @@ static void attend(const AttentionHead *head) {
     float totals[MAX_CHUNK_ROWS] = {0};
     float bound = bound_scores(head), floor = -bound - 100, ceiling = 2 * floor - 10;
     for (size_t first = 0; first < head->queries; first += head->chunk_rows) {
-
         size_t rows = scoring.rows = mixing.rows = MIN(head->queries - first, head->chunk_rows);
         scoring.a = row_of(&head->query, first);
         scoring.columns = isfinite(bound) ? count_visible_keys(head, first, rows, bound, ceiling) : head->keys;
         while (!(score_rows(head, &scoring, first, totals) > floor) && scoring.columns < head->keys)
-            scoring.columns = head->keys;
+            scoring.columns = head->keys; /* a row sees no key, so the hidden ones count after all */
         weigh_rows(head, rows, scoring.columns, totals);
 
         mixing.depth = scoring.columns;

@@ -74,7 +74,6 @@ static void row_times_packed(const Gemm *gemm) { row_times_matrix(gemm, (Places)
 __attribute__((nonnull)) static void sparse_row_times_packed(const Gemm *gemm, uint32_t *list) {
     size_t count = 0;
     const float *a = gemm->a;
-
     for (size_t k = 0, depth = gemm->depth; k < depth; k++) {
         list[count] = (uint32_t)k;
         count += float_bits(a[k]) != 0;
@@ -196,10 +195,12 @@ static void multiply(Gemm *gemm, const RightSide *b) {
         (b->is_one_row ? row_times_columns : multiply_by_columns)(gemm, b->matrix.column_stride);
     else if (b->skips_zeros)
         sparse_row_times_packed(gemm, (uint32_t *)b->scratch);
+    else if (b->is_one_row)
+        (b->reading == B_BY_ROWS ? row_times_plain : row_times_packed)(gemm);
     else if (b->reading == B_BY_ROWS)
-        b->is_one_row ? row_times_plain(gemm) : multiply_by_rows(gemm);
+        multiply_by_rows(gemm);
     else
-        b->is_one_row ? row_times_packed(gemm) : gemm_multiply(gemm);
+        gemm_multiply(gemm);
 }
 
 const FloatProductKernels KERNEL_TABLE(float_product_kernels) = {prepare, multiply};

@@ -46,6 +46,5 @@ typedef struct {
 DECLARE_KERNELS(FloatProductKernels, float_product_kernels)
 
 static inline size_t right_side_scratch(const GemmKernels *kernels, Reading reading, size_t depth, size_t columns) {
-    return reading == B_REPACKED ? round_up(gemm_packed_floats(kernels, depth, columns), CACHE_LINE / sizeof(float))
-                                 : 0;
+    return reading == B_REPACKED ? round_up(gemm_packed_floats(kernels, depth, columns), LINE_FLOATS) : 0;
 }

@@ -2,7 +2,7 @@
 
 #include "kernels/gemm/vectors.h"
 
-enum { ROWS = 4, VECTORS = PANEL_VECTORS, STRIP_BYTES = VECTORS * VECTOR_BYTES };
+enum { ROWS = 6, VECTORS = PANEL_VECTORS, STRIP_BYTES = VECTORS * VECTOR_BYTES };
 
 /* A whole strip is the common case, and its size a constant. */
 INLINE void copy_strip(void *to, const void *from, size_t bytes) {
@@ -29,15 +29,20 @@ INLINE void pack_strip(const OtherProduct *product, size_t first, size_t depth, 
 /* Computes ROWS rows of one strip of C, over the part of the depth that is in the scratch. */
 typedef void (*Tile)(const char *const *a, size_t a_step, const void *b, size_t depth, void *strips);
 
-#define DEFINE_TILE(name, Type)                                                                                        \
+#define WRAPPING_MULTIPLY_ADD(a, b, c) ((a) * (b) + (c))
+
+#define DEFINE_TILE(name, Type, multiply_add)                                                                          \
     static void name(const char *const *a, size_t a_step, const void *b, size_t depth, void *strips) {                 \
         typedef Type Vector __attribute__((vector_size(VECTOR_BYTES), may_alias));                                     \
         Vector sums[ROWS * VECTORS];                                                                                   \
         EACH (i, (size_t)ROWS * VECTORS) sums[i] = ((const Vector *)strips)[i];                                        \
         for (size_t k = 0; k < depth; k++)                                                                             \
-            EACH (r, ROWS)                                                                                             \
+            EACH (r, ROWS) {                                                                                           \
+                Vector x = ((const Type *)a[r])[k * a_step] - (Vector){0};                                             \
                 EACH (v, VECTORS)                                                                                      \
-                    sums[r * VECTORS + v] += ((const Type *)a[r])[k * a_step] * ((const Vector *)b)[k * VECTORS + v];  \
+                    sums[r * VECTORS + v] =                                                                            \
+                        multiply_add(x, ((const Vector *)b)[k * VECTORS + v], sums[r * VECTORS + v]);                  \
+            }                                                                                                          \
         EACH (i, (size_t)ROWS * VECTORS) ((Vector *)strips)[i] = sums[i];                                              \
     }
 
@@ -86,16 +91,16 @@ INLINE void multiply(const OtherProduct *product, Tile tile, size_t size) {
         }                                                                                                              \
     }
 
-#define DEFINE_PRODUCT(name, Type)                                                                                     \
-    DEFINE_TILE(tile_##name, Type)                                                                                     \
+#define DEFINE_PRODUCT(name, Type, multiply_add)                                                                       \
+    DEFINE_TILE(tile_##name, Type, multiply_add)                                                                       \
     DEFINE_ROW(row_##name, Type)                                                                                       \
     static void multiply_##name(const OtherProduct *product) {                                                         \
         product->is_one_row ? row_##name(product) : multiply(product, tile_##name, sizeof(Type));                      \
     }
 
-DEFINE_PRODUCT(doubles, double)
-DEFINE_PRODUCT(32_bits, uint32_t)
-DEFINE_PRODUCT(64_bits, uint64_t)
+DEFINE_PRODUCT(doubles, double, multiply_add_doubles)
+DEFINE_PRODUCT(32_bits, uint32_t, WRAPPING_MULTIPLY_ADD)
+DEFINE_PRODUCT(64_bits, uint64_t, WRAPPING_MULTIPLY_ADD)
 
 /* Gaussian elimination with partial pivoting. */
 static double determinant(double *matrix, size_t size) {

@@ -4,7 +4,7 @@
 #include "kernels/matmul/float.h"
 
 /* The scratch holds this much of B: a few vectors' width, to this depth. */
-enum { OTHER_DEPTH_BLOCK = 128, OTHER_SCRATCH_BYTES = OTHER_DEPTH_BLOCK * 256 };
+enum { OTHER_DEPTH_BLOCK = 512, OTHER_SCRATCH_BYTES = OTHER_DEPTH_BLOCK * 256 };
 
 typedef struct {
     size_t rows, columns, depth;

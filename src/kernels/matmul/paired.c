@@ -286,7 +286,7 @@ static void multiply(const Gemm *gemm, float b_mean_square, const float *measure
         return;
     }
     Pairing pairing = {gemm, scratch, b_mean_square, smallest_result * b_mean_square * sqrtf((float)gemm->depth)};
-    size_t chunk_rows = divide_up(gemm->rows, divide_up(gemm->rows, CHUNK_ROWS));
+    size_t chunk_rows = even_part(gemm->rows, CHUNK_ROWS);
     for (size_t first = 0; first < gemm->rows; first += chunk_rows) {
         pairing.rows = MIN(gemm->rows - first, chunk_rows);
         scale_rows(&pairing, first);

@@ -1,4 +1,4 @@
-/* A clamp that a product applies in its registers, as attributes of a node and as a pattern in the graph. */
+/* What follows a product: a clamp in its registers, as attributes and as a pattern in the graph, and a tail. */
 #pragma once
 
 #include "kernels/gemm/gemm.h"
@@ -14,3 +14,11 @@ GEValue *clamped_operand(GEContext *context, Clamp *out_clamp);
 
 /* Makes `clamp` also do `next` afterwards, if one clamp can do both. */
 bool extend_clamp(Clamp *clamp, Clamp next);
+
+/* Runs the tail, if any, on part of a result whose rows have `stride` elements. */
+static inline void run_tail_on_rectangle(const GEContext *context, size_t stride, Range rows, Range columns) {
+    if (!context->node->tail) return;
+    size_t width = columns.end - columns.start, together = width == stride ? rows.end - rows.start : 1;
+    for (size_t row = rows.start; row < rows.end; row += together)
+        GEContextRunTail(context, row * stride + columns.start, together * width);
+}

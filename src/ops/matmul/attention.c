@@ -74,9 +74,8 @@ static GEStatus tile_attention(GEContext *context) {
                               .batches = plan_batches(&shape, operands, RESULT + 1)};
     AttentionHead *head = &tiling.head;
 
-    /* An odd number of cache lines keeps the rows of scores in different sets of the cache. */
-    enum { LINE_FLOATS = CACHE_LINE / sizeof(float), MIN_PIECE_ROWS = 32, MIN_CHUNK_ROWS = 24 };
-    head->score_stride = (divide_up(head->keys, LINE_FLOATS) | 1) * LINE_FLOATS;
+    enum { MIN_PIECE_ROWS = 32, MIN_CHUNK_ROWS = 24 };
+    head->score_stride = odd_lines_of_floats(head->keys);
     size_t fitting_rows = platform->l1_bytes / 4 / sizeof(float) / head->score_stride;
     head->chunk_rows = MIN(fitting_rows > MIN_CHUNK_ROWS * 2 ? MAX_CHUNK_ROWS : MIN_CHUNK_ROWS, head->queries);
 

@@ -1,6 +1,6 @@
 /* Exact products of 8-bit tensors with zero points. */
 #include "kernels/matmul/bytes.h"
-#include "ops/matmul/compose.h"
+#include "ops/conv/finish.h"
 #include "ops/matmul/operand.h"
 
 GEValue *add_centred(GEContext *context, GEValue *x, GEValue *zero) {
@@ -30,7 +30,31 @@ static GEValue *multiply_as_floats(GEContext *context, GEValue *a, GEValue *a_ze
     return sum;
 }
 
-/* ---- On CPUs that multiply bytes ---- */
+/* ---- On CPUs that multiply narrow integers ---- */
+
+static size_t panel_columns(const GEContext *context) { return gemm_kernels(isa_of(context))->panel_columns; }
+
+/* uint8 times an int8 matrix, or int16 times an int16 one. */
+static GEValue *add_word_product(GEContext *context, GEValue *a, GEValue *b) {
+    if (!a || !b) return NULL;
+    GEShape shape = *a->shape;
+    int last = shape.rank - 1;
+    int64_t depth = dim_of(b, 0), columns = shape.dims[last] = dim_of(b, 1);
+    int64_t in_word = (int64_t)(sizeof(int32_t) / dtype_size(a->dtype)), width = (int64_t)panel_columns(context);
+    int64_t words = (depth + in_word - 1) / in_word, panels = (columns + width - 1) / width;
+
+    Padding of_a = {0}, of_b = {.after = {words * in_word - depth, panels * width - columns}};
+    of_a.after[last] = of_b.after[0];
+    GEValue *packed =
+        PERMUTE(context, RESHAPE(context, add_pad(context, b, &of_b), words, in_word, panels, width), 2, 0, 3, 1);
+    return GEContextAddOp(context, "_ByteMatMul", GE_VALUES(add_pad(context, a, &of_a), packed),
+                          GE_ATTRS(GE_INT_LIST("shape", shape.dims, shape.rank)));
+}
+
+static GEValue *multiply_as_int16(GEContext *context, GEValue *a, GEValue *a_zero, GEValue *b, GEValue *b_zero) {
+    return add_word_product(context, add_cast(context, add_centred(context, a, a_zero), GE_DT_INT16),
+                            add_cast(context, add_centred(context, b, b_zero), GE_DT_INT16));
+}
 
 /* Shifts x by 128 if that is needed to give it this dtype, and returns its zero point, shifted alike, as an int32. */
 static GEValue *shift_to(GEContext *context, GEDataType dtype, GEValue **x, GEValue *zero) {
@@ -50,20 +74,10 @@ static bool is_all_zero(GEContext *context, GEValue *integers) {
 
 /* The sum of (a - i) * (b - j) is that of a * b, less i times that of b - j, less j times that of a. */
 static GEValue *multiply_as_bytes(GEContext *context, GEValue *a, GEValue *a_zero, GEValue *b, GEValue *b_zero) {
-    GEShape shape = *a->shape;
-    int last = shape.rank - 1;
-    int64_t depth = dim_of(b, 0), columns = shape.dims[last] = dim_of(b, 1);
-    int64_t quads = (int64_t)divide_up((size_t)depth, 4),
-            panels = (int64_t)divide_up((size_t)columns, BYTE_PANEL_COLUMNS);
+    int last = a->shape->rank - 1;
     a_zero = shift_to(context, GE_DT_UINT8, &a, a_zero);
     b_zero = shift_to(context, GE_DT_INT8, &b, b_zero);
-
-    Padding of_a = {0}, of_b = {.after = {4 * quads - depth, panels * BYTE_PANEL_COLUMNS - columns}};
-    of_a.after[last] = 4 * quads - depth;
-    GEValue *packed = PERMUTE(
-        context, RESHAPE(context, add_pad(context, b, &of_b), quads, 4, panels, BYTE_PANEL_COLUMNS), 2, 0, 3, 1);
-    GEValue *sum = GEContextAddOp(context, "_ByteMatMul", GE_VALUES(add_pad(context, a, &of_a), packed),
-                                  GE_ATTRS(GE_INT_LIST("shape", shape.dims, shape.rank)));
+    GEValue *sum = add_word_product(context, a, b);
     if (!is_all_zero(context, a_zero)) {
         GEValue *column_sums = add_reduction(
             context, GE_APPLY(context, "Sub", add_cast(context, b, GE_DT_INT32), b_zero), FOLD_SUM, axis_bit(0));
@@ -75,56 +89,64 @@ static GEValue *multiply_as_bytes(GEContext *context, GEValue *a, GEValue *a_zer
 }
 
 GEValue *add_byte_matmul(GEContext *context, GEValue *a, GEValue *a_zero, GEValue *b, GEValue *b_zero) {
-    bool is_plain_layer = a && b && dtype_in(a->dtype, BYTE_DTYPES) && dtype_in(b->dtype, BYTE_DTYPES) && a->elements &&
-                          b->elements && a->shape->rank >= 2 && b->shape->rank == 2 && dim_of(a, -1) == dim_of(b, 0) &&
-                          (!a_zero || !a_zero->shape->rank || dim_of(a_zero, -1) == 1) &&
-                          (!b_zero || b_zero->shape->rank <= 1);
-    bool as_bytes = is_plain_layer && dim_of(b, 1) >= BYTE_PANEL_COLUMNS / 8 && has_byte_products(isa_of(context));
-    return (as_bytes ? multiply_as_bytes : multiply_as_floats)(context, a, a_zero, b, b_zero);
+    enum { FEWEST_COLUMNS = 8 };
+    bool is_one_matrix = a && b && a->elements && a->shape->rank >= 2 && b->shape->rank == 2 &&
+                         dim_of(a, -1) == dim_of(b, 0) && dim_of(b, 1) >= FEWEST_COLUMNS;
+    if (is_one_matrix && has_byte_products(isa_of(context)) && dtype_in(a->dtype, BYTE_DTYPES) &&
+        dtype_in(b->dtype, BYTE_DTYPES))
+        return multiply_as_bytes(context, a, a_zero, b, b_zero);
+    bool as_int16 = is_one_matrix && byte_kernels(isa_of(context))->multiply_int16;
+    return (as_int16 ? multiply_as_int16 : multiply_as_floats)(context, a, a_zero, b, b_zero);
 }
 
 static GEStatus infer_int32(GEContext *context) { return GEContextSetOutputDataType(context, 0, GE_DT_INT32); }
 
 typedef struct {
     Split rows, panels;
-    size_t columns, depth;
+    size_t columns, row_bytes; /* of A */
 } ByteTiling;
 
 /* A block takes whole rows if there are enough to share, so that its tail is one range. */
 static GEStatus tile_bytes(GEContext *context) {
-    const double nanoseconds_per_product = 0.0025;
-    size_t depth = (size_t)dim_of(input(context, 0), -1), rows = input(context, 0)->elements / depth;
-    size_t columns = (size_t)dim_of(context->node->outputs, -1), panels = divide_up(columns, BYTE_PANEL_COLUMNS);
-    size_t threads = GEContextGetPlatformInfo(context)->core_count,
-           fitting = GEContextGetPlatformInfo(context)->l2_bytes / 4 / (depth + 4 * columns);
-    ByteTiling tiling = {{rows, rows}, {panels, panels}, columns, depth};
-    if (rows >= 4 * BYTE_TILE_ROWS * threads)
-        tiling.rows.per_block = round_up(
-            divide_up(rows, round_up(divide_up(rows, MAX(fitting, 4 * BYTE_TILE_ROWS)), threads)), BYTE_TILE_ROWS);
-    else
-        tiling.panels = split_work(context, panels,
-                                   nanoseconds_per_product * (double)(MAX(rows, 4) * depth * BYTE_PANEL_COLUMNS), 1);
+    enum { FEWEST_ROWS = 2 * BYTE_ROW_STEP };
+    const double nanoseconds_per_byte = 0.0025;
+    const GEPlatformInfo *platform = GEContextGetPlatformInfo(context);
+    const GEValue *a = input(context, 0);
+    size_t rows = a->elements / (size_t)dim_of(a, -1), columns = (size_t)dim_of(context->node->outputs, -1);
+    size_t panels = divide_up(columns, panel_columns(context));
+    ByteTiling tiling = {{rows, rows}, {panels, panels}, columns, value_bytes(a) / rows};
+    if (rows >= FEWEST_ROWS * platform->core_count) {
+        size_t fitting = platform->l2_bytes / 4 / (tiling.row_bytes + columns * sizeof(int32_t));
+        size_t blocks = round_up(divide_up(rows, MAX(fitting, FEWEST_ROWS)), platform->core_count);
+        tiling.rows.per_block = round_up(divide_up(rows, blocks), BYTE_ROW_STEP);
+    } else {
+        double bytes = (double)(MAX(rows, 4) * tiling.row_bytes * panel_columns(context));
+        tiling.panels = split_work(context, panels, nanoseconds_per_byte * bytes, 1);
+    }
     GEContextSetBlockDim(context, split_blocks(tiling.rows) * split_blocks(tiling.panels));
     return GEContextSetTilingData(context, &tiling, sizeof tiling);
 }
 
 static GEStatus run_bytes(GEContext *context, size_t block) {
     const ByteTiling *tiling = GEContextGetTilingData(context);
-    const uint8_t *a = GEContextGetInputData(context, 0);
-    const int8_t *b = GEContextGetInputData(context, 1);
+    const ByteKernels *kernels = byte_kernels(isa_of(context));
+    const char *a = GEContextGetInputData(context, 0), *b = GEContextGetInputData(context, 1);
     int32_t *c = GEContextGetOutputData(context, 0);
     Range rows = split_range(tiling->rows, block / split_blocks(tiling->panels));
     Range panels = split_range(tiling->panels, block % split_blocks(tiling->panels));
-    size_t width = tiling->columns, first = panels.start * BYTE_PANEL_COLUMNS,
-           end = MIN(panels.end * BYTE_PANEL_COLUMNS, width);
-    for (size_t column = first; column < end; column += BYTE_PANEL_COLUMNS)
-        byte_kernels(isa_of(context))
-            ->multiply(&(BytePanel){rows.end - rows.start, MIN(end - column, BYTE_PANEL_COLUMNS), tiling->depth, width,
-                                    a + rows.start * tiling->depth, b + column * tiling->depth,
-                                    c + rows.start * width + column});
-    size_t together = end - first == width ? rows.end - rows.start : 1;
-    for (size_t row = rows.start; row < rows.end; row += together)
-        GEContextRunTail(context, row * width + first, together * (end - first));
+    size_t width = panel_columns(context), stride = tiling->columns;
+    Range columns = {panels.start * width, MIN(panels.end * width, stride)};
+    for (size_t column = columns.start; column < columns.end; column += width) {
+        BytePanel panel = {.rows = rows.end - rows.start,
+                           .columns = MIN(columns.end - column, width),
+                           .depth = tiling->row_bytes / sizeof(int32_t),
+                           .c_stride = stride,
+                           .a = a + rows.start * tiling->row_bytes,
+                           .b = b + column * tiling->row_bytes,
+                           .c = c + rows.start * stride + column};
+        (input(context, 0)->dtype == GE_DT_INT16 ? kernels->multiply_int16 : kernels->multiply_bytes)(&panel);
+    }
+    run_tail_on_rectangle(context, stride, rows, columns);
     return GE_SUCCESS;
 }
 

@@ -18,10 +18,37 @@ GEValue *add_leading_axes(GEContext *context, GEValue *x, int rank) {
     return add_reshape(context, x, &shape);
 }
 
+Factors as_matrices(GEContext *context, GEValue *a, GEValue *b) {
+    if (!a || !b) return (Factors){0};
+    if (!a->shape->rank || !b->shape->rank) {
+        ir_record(context->ir, GEContextFail(context, "expected operands with at least one axis, got %s and %s",
+                                             SHAPE_TEXT(a->shape), SHAPE_TEXT(b->shape)));
+        return (Factors){0};
+    }
+    bool is_column = b->shape->rank == 1;
+    return (Factors){add_leading_axes(context, a, 2), is_column ? RESHAPE(context, b, dim_of(b, 0), 1) : b,
+                     a->shape->rank == 1, is_column};
+}
+
+GEValue *add_without_vector_axes(GEContext *context, GEValue *product, Factors factors) {
+    if (!product || !(factors.is_row || factors.is_column)) return product;
+    GEShape shape = *product->shape;
+    if (factors.is_row) shape.dims[shape.rank - 2] = shape.dims[shape.rank - 1];
+    shape.rank -= factors.is_row + factors.is_column;
+    return add_reshape(context, product, &shape);
+}
+
 GEValue *add_scaled(GEContext *context, GEValue *x, double factor) {
     if (!x || factor == 1) return x;
     if (!dtype_in(x->dtype, GE_DTYPES_FLOAT)) x = add_cast(context, x, GE_DT_DOUBLE);
     return x ? GE_APPLY(context, "Mul", x, add_scalar_like(context, x, factor)) : NULL;
+}
+
+bool broadcasts_to(const GEValue *value, const GEShape *shape) {
+    if (value->shape->rank > shape->rank) return false;
+    for (int axis = -value->shape->rank; axis < 0; axis++)
+        if (dim_of(value, axis) != 1 && dim_of(value, axis) != shape->dims[shape->rank + axis]) return false;
+    return true;
 }
 
 GEStatus require_shape(const GEContext *context, size_t position, const GEShape *shape) {

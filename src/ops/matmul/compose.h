@@ -21,6 +21,15 @@ static inline int64_t dim_of(const GEValue *value, int axis) {
     return value->shape->dims[axis < 0 ? axis + value->shape->rank : axis];
 }
 
+/* The operands of a product, where a vector has become one row of `a` or one column of `b`. */
+typedef struct {
+    GEValue *a, *b;
+    bool is_row, is_column;
+} Factors;
+
+Factors as_matrices(GEContext *context, GEValue *a, GEValue *b);
+GEValue *add_without_vector_axes(GEContext *context, GEValue *product, Factors factors);
+
 /* NumPy's matmul, in the dtype that the engine computes in: float32 for half types, int32 for narrow integers. */
 GEValue *add_matmul(GEContext *context, GEValue *a, GEValue *b);
 GEValue *add_plain_matmul(GEContext *context, GEValue *a, GEValue *b); /* term by term: exact for whole numbers */
@@ -28,12 +37,15 @@ GEValue *add_plain_matmul(GEContext *context, GEValue *a, GEValue *b); /* term b
 /* x less its zero point, which may be NULL, in float32. */
 GEValue *add_centred(GEContext *context, GEValue *x, GEValue *zero);
 
-/* The int32 product of two 8-bit tensors, each less its zero point, which may be NULL. */
+/* The int32 product of two tensors of 8-bit values, each less its zero point. That may be NULL, else it broadcasts to
+ * its operand and is the same along the depth. */
 GEValue *add_byte_matmul(GEContext *context, GEValue *a, GEValue *a_zero, GEValue *b, GEValue *b_zero);
 
 GEValue *add_transposed(GEContext *context, GEValue *x); /* the last two axes; a vector stays as it is */
 GEValue *add_leading_axes(GEContext *context, GEValue *x, int rank);
 GEValue *add_scaled(GEContext *context, GEValue *x, double factor);
+
+bool broadcasts_to(const GEValue *value, const GEShape *shape);
 
 /* An omitted input passes. */
 GEStatus require_shape(const GEContext *context, size_t position, const GEShape *shape);

@@ -49,6 +49,28 @@ static Operand add_operand(GEContext *context, GEValue *x, const GEShape *result
     return operand;
 }
 
+/* Threads share a few rows times a large B by its columns. But each then streams B in short bits, and if B is trained,
+ * the update takes it back by rows. So this cuts the depth into equal parts, as a batch of products, and adds them. */
+static GEValue *add_product_in_parts(GEContext *context, Product product) {
+    enum { MOST_PARTS = 4, DEPTH_FOR_EACH_ROW = 16, FEWEST_WEIGHTS = 1 << 17 };
+    GEShape shape = product.shape;
+    int row_axis = shape.rank - 2, column_axis = shape.rank - 1;
+    int64_t rows = shape.dims[row_axis], columns = shape.dims[column_axis], parts = MOST_PARTS;
+    while (product.depth % parts) parts /= 2;
+    int64_t depth = product.depth / parts;
+    if (parts == 1 || shape_product(&shape, 0, row_axis) > 1 || product.b.strides[column_axis] != 1 ||
+        product.depth * columns < FEWEST_WEIGHTS || product.depth / DEPTH_FOR_EACH_ROW < parts * rows)
+        return add_product(context, &product);
+
+    const int64_t *a = product.a.strides + row_axis, *b = product.b.strides + row_axis;
+    Product batch = {GE_SHAPE(parts, rows, columns),
+                     depth,
+                     {product.a.source, {depth * a[1], a[0], a[1]}},
+                     {product.b.source, {depth * b[0], b[0], b[1]}},
+                     .is_plain = product.is_plain};
+    return add_reshape(context, add_reduction(context, add_product(context, &batch), FOLD_SUM, axis_bit(0)), &shape);
+}
+
 static GEValue *add_matrix_product(GEContext *context, GEValue *a, GEValue *b, bool is_plain) {
     Product product;
     if (!a || !b || ir_record(context->ir, measure_product(context, a, b, &product))) return NULL;
@@ -69,24 +91,14 @@ static GEValue *add_matrix_product(GEContext *context, GEValue *a, GEValue *b, b
     if (dtype == GE_DT_FLOAT && product.a.strides[product.shape.rank - 1] > 1 && dim_of(a, -2) >= PAIRED_MIN_ROWS &&
         can_pair(context, (size_t)product.depth, (size_t)dim_of(b, -1) / 2))
         product.a = dense_operand(add_cast(context, a, dtype), product.shape.rank);
-    if (dtype == GE_DT_FLOAT && b->is_constant && dim_of(b, -1) > 1) pack_weights(context, &product);
+    if (!b->is_constant) return add_product_in_parts(context, product);
+    if (dtype == GE_DT_FLOAT && dim_of(b, -1) > 1) pack_weights(context, &product);
     return add_product(context, &product);
 }
 
 static GEValue *add_any_product(GEContext *context, GEValue *a, GEValue *b, bool is_plain) {
-    if (!a || !b) return NULL;
-    REQUIRE_OR_NULL(context, a->shape->rank && b->shape->rank,
-                    "expected operands with at least one axis, got %s and %s", SHAPE_TEXT(a->shape),
-                    SHAPE_TEXT(b->shape));
-    bool is_row = a->shape->rank == 1, is_column = b->shape->rank == 1;
-    GEValue *product = add_matrix_product(context, add_leading_axes(context, a, 2),
-                                          is_column ? RESHAPE(context, b, dim_of(b, 0), 1) : b, is_plain);
-    if (!product || !(is_row || is_column)) return product;
-
-    GEShape shape = *product->shape;
-    if (is_row) shape.dims[shape.rank - 2] = shape.dims[shape.rank - 1];
-    shape.rank -= is_row + is_column;
-    return add_reshape(context, product, &shape);
+    Factors factors = as_matrices(context, a, b);
+    return add_without_vector_axes(context, add_matrix_product(context, factors.a, factors.b, is_plain), factors);
 }
 
 GEValue *add_matmul(GEContext *context, GEValue *a, GEValue *b) { return add_any_product(context, a, b, false); }

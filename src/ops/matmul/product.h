@@ -32,7 +32,7 @@ GEStatus run_product(GEContext *context, size_t block);
 bool can_pair(const GEContext *context, size_t depth, size_t columns);
 
 /* Packed weights that can pair are followed by their measures: a row like theirs for each chunk of this depth. */
-static inline size_t paired_chunk_depth(size_t depth) { return divide_up(depth, divide_up(depth, PAIRED_MAX_DEPTH)); }
+static inline size_t paired_chunk_depth(size_t depth) { return even_part(depth, PAIRED_MAX_DEPTH); }
 
 /* Replaces product->b. The result depends on b alone, so that plans for any number of rows share it. */
 void pack_weights(GEContext *context, Product *product);

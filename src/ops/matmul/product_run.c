@@ -12,14 +12,13 @@ typedef struct {
 
     const char *a, *b; /* the batch item's */
     size_t row, column, rows, columns;
-    size_t start; /* in the result */
+    size_t result_row, start; /* across the batch: its first row, and its first element */
 } Piece;
 
-static void run_tail(const Piece *piece, size_t start, size_t rows) {
-    if (!piece->context->node->tail) return;
-    size_t stride = piece->tiling->columns, columns = piece->columns;
-    if (columns == stride) columns *= rows, rows = 1;
-    for (size_t row = 0; row < rows; row++) GEContextRunTail(piece->context, start + row * stride, columns);
+static void run_tail(const Piece *piece, size_t row, size_t rows) {
+    row += piece->result_row;
+    run_tail_on_rectangle(piece->context, piece->tiling->columns, (Range){row, row + rows},
+                          (Range){piece->column, piece->column + piece->columns});
 }
 
 typedef struct {
@@ -42,6 +41,11 @@ static Measures find_measures(const Piece *piece, const Gemm *gemm, size_t k) {
                               piece->column};
     kernels->measure(gemm, mean_square, piece->scratch + tiling->measure_scratch);
     return (Measures){mean_square, piece->scratch + tiling->measure_scratch};
+}
+
+static GemmFinish finish_at(const Piece *piece, size_t start) {
+    return (GemmFinish){piece->bias ? piece->bias + piece->column : NULL,
+                        piece->residual ? piece->residual + start : NULL, piece->tiling->columns, piece->tiling->clamp};
 }
 
 /* Adds the products over the depth from k on, for as much of it as `gemm` says. */
@@ -68,10 +72,7 @@ static void run_depth_chunk(const Piece *piece, Gemm *gemm, size_t k) {
         gemm->rows = MIN(piece->rows - row, tiling->chunk_rows);
         gemm->a = (const float *)piece->a + (piece->row + row) * tiling->a.row_stride + k * tiling->a.column_stride;
         gemm->c = (float *)piece->c + start;
-        gemm->finish =
-            !is_last ? (GemmFinish){0}
-                     : (GemmFinish){piece->bias ? piece->bias + piece->column : NULL,
-                                    piece->residual ? piece->residual + start : NULL, tiling->columns, tiling->clamp};
+        gemm->finish = is_last ? finish_at(piece, start) : (GemmFinish){0};
         size_t coming_depth = row + gemm->rows < piece->rows ? k : k + gemm->depth;
         gemm->b_coming =
             is_packed && coming_depth < tiling->depth ? b + coming_depth * gemm_kernels(isa)->panel_columns : NULL;
@@ -80,7 +81,7 @@ static void run_depth_chunk(const Piece *piece, Gemm *gemm, size_t k) {
                                           piece->scratch + tiling->paired_scratch);
         else
             float_product_kernels(isa)->multiply(gemm, &side);
-        if (is_last) run_tail(piece, start, gemm->rows);
+        if (is_last) run_tail(piece, row, gemm->rows);
     }
 }
 
@@ -111,7 +112,7 @@ static void run_other_piece(const Piece *piece, GEDataType dtype, size_t size) {
         kernels->multiply_doubles(&product);
     else
         (size == sizeof(int32_t) ? kernels->multiply_32_bits : kernels->multiply_64_bits)(&product);
-    run_tail(piece, piece->start, piece->rows);
+    run_tail(piece, 0, piece->rows);
 }
 
 GEStatus run_product(GEContext *context, size_t block) {
@@ -146,8 +147,12 @@ GEStatus run_product(GEContext *context, size_t block) {
         piece.b = b + offsets[right] * size;
         piece.rows = MIN(tiling->rows - piece.row, tiling->piece_rows);
         piece.columns = MIN(tiling->columns - piece.column, tiling->piece_columns);
-        piece.start = (item * tiling->rows + piece.row) * tiling->columns + piece.column;
-        dtype == GE_DT_FLOAT ? run_float_piece(&piece, &gemm) : run_other_piece(&piece, dtype, size);
+        piece.result_row = item * tiling->rows + piece.row;
+        piece.start = piece.result_row * tiling->columns + piece.column;
+        if (dtype == GE_DT_FLOAT)
+            run_float_piece(&piece, &gemm);
+        else
+            run_other_piece(&piece, dtype, size);
     }
     return GE_SUCCESS;
 }

@@ -4,11 +4,6 @@
 
 static Matrix transposed(Matrix matrix) { return (Matrix){matrix.data, matrix.column_stride, matrix.row_stride}; }
 
-/* The largest size of at most about `limit` that cuts `count` evenly. */
-static size_t even_part(size_t count, size_t limit, size_t multiple) {
-    return round_up(divide_up(count, MAX(divide_up(count, MAX(limit, 1)), 1)), multiple);
-}
-
 static void describe_product(const Product *product, ProductTiling *tiling) {
     int rank = product->shape.rank;
     tiling->rows = (size_t)product->shape.dims[rank - 2];
@@ -29,7 +24,7 @@ static void describe_product(const Product *product, ProductTiling *tiling) {
         drop_innermost_batch_axis(&tiling->batches);
     }
 
-    tiling->is_swapped = tiling->columns == 1 && tiling->rows > 1 && !product->bias;
+    tiling->is_swapped = tiling->columns == 1 && tiling->rows > 1;
     if (!tiling->is_swapped) return;
     Matrix a = tiling->a;
     tiling->a = transposed(tiling->b);
@@ -45,8 +40,8 @@ static size_t choose_chunk_depth(const ProductTiling *tiling, const GEPlatformIn
     if (tiling->reading == B_BY_ROWS) return tiling->columns > NARROW_COLUMNS ? STREAMED_ROWS : tiling->depth;
     if (tiling->reading == B_BY_COLUMNS || (tiling->reading == B_PACKED && tiling->rows == 1)) return tiling->depth;
     size_t panel_bytes = gemm_kernels(platform->isa)->panel_columns * sizeof(float);
-    return even_part(tiling->depth,
-                     tiling->rows == 1 ? MAX_DEPTH : MIN(platform->l2_bytes / 4 / panel_bytes, MAX_DEPTH), 1);
+    size_t fitting = MAX(platform->l2_bytes / 4 / panel_bytes, 1);
+    return even_part(tiling->depth, tiling->rows == 1 ? MAX_DEPTH : MIN(fitting, MAX_DEPTH));
 }
 
 /* A piece pays once more for fetching its rows of A and its columns of B. But enough rows hide the fetching of packed
@@ -100,7 +95,8 @@ static void cut_product(const GEContext *context, ProductTiling *tiling) {
      * too few rows, B could not be fetched as fast as it is used. */
     size_t width = MAX(tiling->chunk_depth, context->node->tail ? tiling->piece_columns : 0);
     size_t fitting_rows = MAX(l2_floats / 4 / MAX(width, 1), MIN_CHUNK_ROWS);
-    tiling->chunk_rows = even_part(tiling->piece_rows, fitting_rows, tiling->is_paired ? 1 : kernels->tile_rows);
+    tiling->chunk_rows =
+        round_up(even_part(tiling->piece_rows, fitting_rows), tiling->is_paired ? 1 : kernels->tile_rows);
     tiling->split = split_work(context, tiling->batches.count * tiling->row_pieces * tiling->column_pieces,
                                product_nanoseconds(context, tiling, tiling->piece_rows, tiling->piece_columns), 1);
 }

@@ -9,6 +9,7 @@ typedef struct {
     GEValue *bias;    /* optional */
     GEValue *visible; /* optional, bool */
     double scale, softcap;
+    bool caps_last;         /* after the masks, not before them */
     bool zeroes_empty_rows; /* a query that sees no key gives zeros, not NaN */
 } Heads;
 
@@ -79,6 +80,10 @@ static GEValue *add_grouped(GEContext *context, GEValue *x, int64_t key_heads) {
     return RESHAPE(context, x, dim_of(x, 0), outer, dim_of(x, 1) / outer, dim_of(x, 2), dim_of(x, 3));
 }
 
+static GEValue *add_capped(GEContext *context, GEValue *scores, double cap) {
+    return cap > 0 ? add_scaled(context, GE_APPLY(context, "Tanh", add_scaled(context, scores, 1 / cap)), cap) : scores;
+}
+
 static GEValue *add_attention(GEContext *context, const Heads *heads, GEValue *out_scores[SCORE_STAGES]) {
     GEShape shape = *heads->query->shape;
     shape.dims[3] = dim_of(heads->key, 2);
@@ -91,19 +96,16 @@ static GEValue *add_attention(GEContext *context, const Heads *heads, GEValue *o
         bias = GE_APPLY(context, "SelectV2", heads->visible, bias ? bias : zero,
                         GEContextAddScalar(context, dtype, -INFINITY));
     bias = add_leading_axes(context, bias, 4);
-    for (int axis = 0; bias && axis < 4; axis++)
-        REQUIRE_OR_NULL(context,
-                        bias->shape->rank == 4 && (dim_of(bias, axis) == 1 || dim_of(bias, axis) == shape.dims[axis]),
-                        "expected masks that broadcast to %s, got %s", SHAPE_TEXT(&shape), SHAPE_TEXT(bias->shape));
+    REQUIRE_OR_NULL(context, !bias || broadcasts_to(bias, &shape), "expected masks that broadcast to %s, got %s",
+                    SHAPE_TEXT(&shape), SHAPE_TEXT(bias->shape));
 
     GEValue *key = add_grouped(context, add_transposed(context, heads->key), key_heads);
     GEValue *scores = add_matmul(context, add_grouped(context, heads->query, key_heads), key);
     out_scores[SCALED_SCORES] = scores = add_scaled(context, scores, heads->scale);
+    if (!heads->caps_last) scores = add_capped(context, scores, heads->softcap);
     if (bias) scores = GE_APPLY(context, "Add", scores, add_grouped(context, bias, key_heads));
     out_scores[MASKED_SCORES] = scores;
-    if (heads->softcap > 0)
-        scores = add_scaled(context, GE_APPLY(context, "Tanh", add_scaled(context, scores, 1 / heads->softcap)),
-                            heads->softcap);
+    if (heads->caps_last) scores = add_capped(context, scores, heads->softcap);
     out_scores[CAPPED_SCORES] = scores;
     out_scores[PROBABILITIES] = scores = GE_APPLY(context, "SoftmaxV2", scores);
     for (int stage = 0; stage < SCORE_STAGES; stage++)
@@ -149,7 +151,9 @@ static GEStatus expand_onnx_attention(GEContext *context) {
     TRY(require_same_dtype(context, KEY, QUERY));
     TRY(require_dtype(context, VALUE, GE_DTYPES_FLOAT));
 
-    Heads heads = {.softcap = GEContextGetFloat(context, "softcap")};
+    /* A cap after the masks lets hidden keys be seen. But that is how ONNX 1.21 defines two of the stages. */
+    Heads heads = {.softcap = GEContextGetFloat(context, "softcap"),
+                   .caps_last = stage == MASKED_SCORES || stage == CAPPED_SCORES};
     heads.query = add_onnx_heads(context, QUERY, "q_num_heads", NULL);
     heads.key = add_onnx_heads(context, KEY, "kv_num_heads", past_key);
     heads.value = add_onnx_heads(context, VALUE, "kv_num_heads", input(context, PAST_VALUE));
