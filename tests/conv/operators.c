@@ -9,17 +9,14 @@ typedef struct {
     Geometry geometry;
     Unknown unknown;
     int x, filter, y, bias;
-    GEDataType dtype;
 } Task;
 
 static void reference(const Case *test, const Array *inputs, Array *outputs) {
     const Task *task = test->user;
     const Geometry *g = &task->geometry;
     Unknown unknown = task->unknown;
-    outputs[0] = array_new(task->dtype, (unknown == FIND_Y   ? y_desc
-                                         : unknown == FIND_X ? x_desc
-                                                             : filter_desc)(g)
-                                            .shape);
+    GETensorDesc desc = unknown == FIND_Y ? y_desc(g) : unknown == FIND_X ? x_desc(g) : filter_desc(g);
+    outputs[0] = array_new(desc.dtype, desc.shape);
     add_products(g, unknown, unknown == FIND_X ? outputs : &inputs[task->x],
                  unknown == FIND_FILTER ? outputs : &inputs[task->filter],
                  unknown == FIND_Y ? outputs : &inputs[task->y]);
@@ -48,6 +45,12 @@ static void check_forward(Geometry g) {
           INPUTS(fed(x_desc(&g)), fed_or_const(filter_desc(&g)), bias_of(g.groups * g.outputs)));
 }
 
+static void check_input_gradient(Geometry g) {
+    GETensorDesc x = x_desc(&g);
+    check("Conv2DBackpropInput", (Task){g, FIND_X, .filter = 1, .y = 2}, GE_ATTRS(CONV_ATTRS(&g)),
+          INPUTS(SIZE_OF(x), fed_or_const(filter_desc(&g)), fed(y_desc(&g))));
+}
+
 static void forward(void **state) {
     random_seed(1);
     for (int i = 0; i < 120; i++) check_forward(random_geometry(2));
@@ -64,9 +67,7 @@ static void largest_strides_and_dilations(void **state) {
         g.dilations[0] = g.before[0] = g.after[0] = g.strides[1] = INT32_MAX;
         set_output_sizes(&g);
         check_forward(g);
-        GETensorDesc x = x_desc(&g);
-        check("Conv2DBackpropInput", (Task){g, FIND_X, .filter = 1, .y = 2}, GE_ATTRS(CONV_ATTRS(&g)),
-              INPUTS(SIZE_OF(x), fed(filter_desc(&g)), fed(y_desc(&g))));
+        check_input_gradient(g);
     }
 }
 
@@ -79,9 +80,8 @@ static void empty_tensors(void **state) {
 
 static void half_types(void **state) {
     Geometry g = same_geometry(1, 5, 6, 4, 7, 3);
-    CaseInput x = fed(x_desc(&g)), filter = fed(filter_desc(&g));
-    x.desc.dtype = filter.desc.dtype = GE_DT_FLOAT16;
-    check("Conv2D", (Task){g, FIND_Y, 0, 1, .dtype = GE_DT_FLOAT16}, GE_ATTRS(CONV_ATTRS(&g)), INPUTS(x, filter));
+    g.dtype = GE_DT_FLOAT16;
+    check_forward(g);
 }
 
 /* `image` and `filter` are the true layouts; the descs say only what the other arguments do. */
@@ -116,8 +116,7 @@ static void transposed(void **state) {
         check("Conv2DTranspose", (Task){g, FIND_X, .y = 1, .filter = 2, .bias = 3}, GE_ATTRS(CONV_ATTRS(&g)),
               INPUTS(SIZE_OF(x), y, filter, bias_of(g.groups * g.inputs)));
         if (i % 2)
-            check("Conv2DBackpropInput", (Task){g, FIND_X, .filter = 1, .y = 2}, GE_ATTRS(CONV_ATTRS(&g)),
-                  INPUTS(SIZE_OF(x), filter, y));
+            check_input_gradient(g);
         else
             check("Conv2DBackpropInputD", (Task){g, FIND_X, .filter = 0, .y = 1},
                   GE_ATTRS(CONV_ATTRS(&g), GE_INT_LIST("input_size", x.shape.dims, 4)), INPUTS(filter, y));
@@ -128,6 +127,18 @@ static void transposed(void **state) {
     check("Conv2DTranspose", (Task){g, FIND_X, .y = 1, .filter = 2},
           GE_ATTRS(CONV_ATTRS(&g), GE_INTS("output_padding", 0, 0, 1, 0)),
           INPUTS(CONST_LIST(GE_DT_INT64, 0, 0, 0, 0), fed(y_desc(&g)), fed(filter_desc(&g))));
+}
+
+/* These run as forward convolutions, by all their methods. */
+static void transposed_without_stride(void **state) {
+    random_seed(6);
+    for (int i = 0; i < 60; i++) {
+        Geometry g = random_geometry(2);
+        g.strides[0] = g.strides[1] = 1;
+        set_output_sizes(&g);
+        check_input_gradient(g);
+    }
+    check_input_gradient(same_geometry(1, 32, 24, 20, 21, 3));
 }
 
 /* The layout of a filter gradient is on the desc of its output. */
@@ -161,6 +172,9 @@ static void filter_gradient(void **state) {
     for (int i = 0; i < 60; i++) check_filter_gradient(random_geometry(2));
     check_filter_gradient(same_geometry(3, 8, 20, 23, 29, 3)); /* several runs of several slices */
     check_filter_gradient(same_geometry(1, 70, 130, 17, 19, 1));
+    check_filter_gradient(same_geometry(2, 33, 32, 17, 19, 1)); /* y is read in place */
+    check_filter_gradient(same_geometry(2, 1, 80, 17, 19, 3));
+    check_filter_gradient(same_geometry(2, 133, 200, 23, 27, 1)); /* paired, where the CPU favours it */
     check_filter_gradient(same_geometry(0, 2, 3, 4, 4, 3));
     for (int i = 0; i < 5; i++) {
         Geometry g = random_geometry(2);
@@ -168,6 +182,17 @@ static void filter_gradient(void **state) {
         GETensorDesc filter = filter_desc(&g);
         check("Conv2DBackpropFilter", (Task){g, FIND_FILTER, 0, .y = 2}, GE_ATTRS(CONV_ATTRS(&g)),
               INPUTS(fed(x_desc(&g)), SIZE_OF(filter), fed(y_desc(&g))));
+    }
+}
+
+static void doubles(void **state) {
+    random_seed(7);
+    for (int i = 0; i < 40; i++) {
+        Geometry g = i ? random_geometry(2) : same_geometry(1, 0, 4, 5, 5, 3);
+        g.dtype = GE_DT_DOUBLE;
+        check_forward(g);
+        check_input_gradient(g);
+        check_filter_gradient(g);
     }
 }
 
@@ -212,6 +237,7 @@ static void onnx_with_pads(void **state) {
     random_seed(5);
     for (int i = 0; i < 30; i++) {
         Geometry g = random_onnx_geometry(i % 3 + 1);
+        g.dtype = i % 4 ? GE_DT_FLOAT : GE_DT_DOUBLE;
         int64_t pads[6], extra[3];
         for (int a = 0; a < g.axes; a++) {
             pads[a] = g.before[a], pads[g.axes + a] = g.after[a];
@@ -251,7 +277,7 @@ static void bad_arguments(void **state) {
         {"Conv2D", {x, FED(GE_DT_FLOAT, 0, 3, 4, 6)}, plain, .error = "taps along each axis"},
         {"Conv2D", {x, FED(GE_DT_FLOAT, 3, 4, 6)}, plain, .error = "must have rank 4"},
         {"Conv2D", {x, FED(GE_DT_INT32, 3, 3, 4, 6)}, plain, .error = "int32"},
-        {"Conv2D", {FED(GE_DT_DOUBLE, 1, 5, 5, 4), filter}, plain, .error = "float32"},
+        {"Conv2D", {x, FED(GE_DT_DOUBLE, 3, 3, 4, 6)}, plain, .error = "the filter must be float32"},
         {"Conv2D", {x, filter, FED(GE_DT_FLOAT, 5)}, plain, .error = "each of 6 output channels"},
         {"Conv2D", {x, filter}, GE_ATTRS(GE_INTS("strides", 1, 0, 1, 1), pads), .error = "strides must be between 1"},
         {"Conv2D", {x, filter}, GE_ATTRS(GE_INTS("strides", 1, 1, 2, 2), pads), .error = "at N and C of NHWC"},
@@ -290,7 +316,9 @@ int main(void) {
         cmocka_unit_test(half_types),
         cmocka_unit_test(layout_of_unlabelled_tensors),
         cmocka_unit_test(transposed),
+        cmocka_unit_test(transposed_without_stride),
         cmocka_unit_test(filter_gradient),
+        cmocka_unit_test(doubles),
         cmocka_unit_test(depthwise),
         cmocka_unit_test(onnx_with_pads),
         cmocka_unit_test(onnx_automatic_pads),

@@ -70,7 +70,7 @@ static GEShape arrange(GEFormat format, int axes, int64_t count, int64_t channel
 }
 
 static GETensorDesc desc_of(const Geometry *g, GEFormat format, int64_t count, int64_t channels, const int64_t *sizes) {
-    return (GETensorDesc){arrange(format, g->axes, count, channels, sizes), format, GE_DT_FLOAT};
+    return (GETensorDesc){arrange(format, g->axes, count, channels, sizes), format, g->dtype};
 }
 
 GETensorDesc x_desc(const Geometry *g) { return desc_of(g, g->image_format, g->batch, g->groups * g->inputs, g->x); }

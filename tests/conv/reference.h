@@ -9,6 +9,7 @@ typedef struct {
     GEFormat image_format, filter_format;   /* whose order of axes holds for any number of them */
     int64_t batch, groups, inputs, outputs; /* the channels are those of one group */
     int64_t x[3], y[3], taps[3], strides[3], dilations[3], before[3], after[3];
+    GEDataType dtype;
 } Geometry;
 
 /* Two axes, NCHW, one group, no stride, and the padding that keeps the size. */

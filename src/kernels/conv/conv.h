@@ -10,6 +10,9 @@ typedef struct {
     int64_t input, output, kernel, stride, dilation, pad;
 } ConvAxis;
 
+/* The inputs that the taps span. */
+static inline int64_t conv_reach(const ConvAxis *axis) { return (axis->kernel - 1) * axis->dilation + 1; }
+
 /* How the products are multiplied. */
 typedef enum {
     CONV_BY_TILE,
@@ -40,6 +43,13 @@ static inline size_t conv_y_channels(const Conv *conv) { return (size_t)(conv->g
 static inline int64_t steps_to(int64_t from, int64_t to, int64_t step) {
     if (to <= from) return 0;
     return step <= 1 ? to - from : (to - from + step - 1) / step;
+}
+
+/* At a stride of 1, a transposed convolution is this forward one, with the taps in reverse. Pads may be negative. */
+static inline Conv conv_run_forward(Conv conv) {
+    for (ConvAxis *axis = conv.axes; axis < conv.axes + CONV_AXES; axis++) axis->pad = conv_reach(axis) - 1 - axis->pad;
+    conv.is_transposed = false;
+    return conv;
 }
 
 /* It runs forward, over no more than a height and a width. */
@@ -119,8 +129,18 @@ typedef struct {
     const float *x, *y_gradient;
     float *filter_gradient;
     size_t first_row, end_row;
-    void *scratch; /* the offsets, then the block of y_gradient, packed */
+    void *scratch; /* the offsets, the block of y_gradient, packed, and what pairing needs */
 } FilterGradientCall;
+
+/* A paired filter gradient transposes so many channels of x at a time. */
+enum { TRANSPOSED_ROWS = 80 };
+
+/* `columns` is a whole number of vectors. */
+static inline size_t gradient_scratch_bytes(const Conv *conv, size_t pixels, size_t rows, size_t columns) {
+    size_t bytes = conv_offset_bytes(pixels, conv_taps(conv) + rows) + pixels * columns * sizeof(float);
+    if (conv->method != CONV_BY_PAIRS) return bytes;
+    return bytes + PAIRED_SCRATCH_BYTES + (TRANSPOSED_ROWS * odd_lines_of_floats(pixels) + columns) * sizeof(float);
+}
 
 typedef struct {
     void (*convolve)(const ConvCall *call, const ConvBlock *block);

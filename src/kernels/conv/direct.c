@@ -1,33 +1,15 @@
-/* A convolution and its filter gradient by the plain formula. The same offsets serve both: pixels are the rows of the
- * one product and the depth of the other. */
+/* A convolution by the plain formula. */
 #include "kernels/conv/methods.h"
 #include "kernels/conv/regions.h"
-
-static Region region_in(const Conv *conv, const ConvBlock *block, size_t y_stride, size_t *scratch) {
-    size_t pixels = block->end_pixel - block->first_pixel;
-    return (Region){conv, block, y_stride, .x_offsets = scratch + pixels, .y_offsets = scratch};
-}
-
-static size_t *spare_offsets(const Region *region) {
-    return region->x_offsets + (region->block->end_pixel - region->block->first_pixel);
-}
-
-static size_t first_input(const Conv *conv, const ConvBlock *block) {
-    return conv->lane_group ? block->first_column : block->product * (size_t)conv->inputs;
-}
-
-static size_t first_output(const Conv *conv, const ConvBlock *block) {
-    return block->product * (size_t)conv->outputs + block->first_column;
-}
 
 /* What all of a block's regions share. */
 static Gemm block_product(const ConvCall *call, const ConvBlock *block) {
     const Conv *conv = call->conv;
-    size_t output = first_output(conv, block), channels = conv_y_channels(conv), depth = conv_depth(conv);
+    size_t output = block_output(conv, block), channels = conv_y_channels(conv), depth = conv_depth(conv);
     return (Gemm){
         .columns = block->end_column - block->first_column,
         .depth = (size_t)conv->inputs,
-        .a = call->x + first_input(conv, block),
+        .a = call->x + block_input(conv, block),
         .a_row_stride = conv_x_channels(conv),
         .a_depth_stride = 1,
         .b = call->filter + (block->product * round_up(conv_columns(conv), LANES) + block->first_column) * depth,
@@ -132,75 +114,4 @@ void conv_convolve(const ConvCall *call, const ConvBlock *block) {
     }
 }
 
-static float *packed_y_gradient(const FilterGradientCall *call, const ConvBlock *block) {
-    size_t lists = conv_taps(call->conv) + call->end_row - call->first_row;
-    return (float *)((char *)call->scratch + conv_offset_bytes(block->end_pixel - block->first_pixel, lists));
-}
-
-/* The tile runs faster through evenly spaced pixels than through a list. So if the region's pixels come in whole lines,
- * this lists only the first of each, and returns their length. It also counts the rows of y from the block's first. */
-static size_t merge_pixels(const Region *region) {
-    const ConvBlock *block = region->block;
-    size_t width = (size_t)region->conv->axes[CONV_WIDTH].output;
-    bool has_whole_lines = block->first_pixel % width == 0 && block->end_pixel % width == 0;
-    bool is_within_line = block->first_pixel / width == (block->end_pixel - 1) / width;
-    size_t length = has_whole_lines || is_within_line ? (size_t)region->spans[CONV_WIDTH].count : 1;
-    for (size_t line = 0; line * length < region->pixels; line++) {
-        region->x_offsets[line] = region->x_offsets[line * length];
-        region->y_offsets[line] = region->y_offsets[line * length] - block->first_pixel;
-    }
-    return length;
-}
-
-static void add_region_gradient(const Region *region, const void *argument) {
-    const FilterGradientCall *call = argument;
-    const Conv *conv = region->conv;
-    const ConvBlock *block = region->block;
-    size_t *tap_offsets = spare_offsets(region), *tap_depths = tap_offsets + conv_taps(conv);
-    size_t *x_rows = tap_depths + conv_taps(conv), *filter_rows = x_rows + (call->end_row - call->first_row);
-    size_t taps = list_taps(region, 1, tap_offsets, tap_depths), rows = 0, channels = conv_y_channels(conv);
-    for (size_t tap = 0; tap < taps; tap++) {
-        size_t end = MIN(tap_depths[tap] + (size_t)conv->inputs, call->end_row);
-        for (size_t row = MAX(tap_depths[tap], call->first_row); row < end; row++, rows++) {
-            x_rows[rows] = tap_offsets[tap] + row - tap_depths[tap];
-            filter_rows[rows] = row * channels;
-        }
-    }
-    size_t depth = merge_pixels(region), step = (size_t)region->spans[CONV_WIDTH].input_step * conv_x_channels(conv);
-    gemm_multiply(&(Gemm){
-        .rows = rows,
-        .columns = block->end_column - block->first_column,
-        .depth = depth,
-        .a = call->x + first_input(conv, block),
-        .a_depth_stride = step,
-        .row_offsets = x_rows,
-        .tap_offsets = region->x_offsets,
-        .taps = region->pixels / depth,
-        .b = packed_y_gradient(call, block),
-        .packed_depth = block->end_pixel - block->first_pixel,
-        .c = call->filter_gradient + first_output(conv, block),
-        .accumulate = true,
-        .c_row_offsets = filter_rows,
-        .tap_depths = region->y_offsets,
-        .lane_group = (size_t)conv->lane_group,
-        /* With one tap, x is read only once, across its rows: fetch the pixels that come next. */
-        .coming =
-            conv_is_pointwise(conv) && conv->groups == 1 ? call->x + block->end_pixel * conv_x_channels(conv) : NULL,
-        .coming_floats = region->pixels * conv_x_channels(conv),
-    });
-}
-
-static void add_filter_gradient(const FilterGradientCall *call, const ConvBlock *block) {
-    size_t channels = conv_y_channels(call->conv);
-    GemmPacking packing = {call->y_gradient + block->first_pixel * channels + first_output(call->conv, block),
-                           block->end_pixel - block->first_pixel, block->end_column - block->first_column, channels, 1};
-    gemm_pack(&packing, packed_y_gradient(call, block));
-    Region region = region_in(call->conv, block, 1, call->scratch);
-    for_each_region(&region, add_region_gradient, call);
-}
-
-static void add(float *sums, const float *terms, size_t count) {
-    for (size_t i = 0; i < count; i++) sums[i] += terms[i];
-}
-
-const ConvKernels KERNEL_TABLE(conv_kernels) = {conv_convolve, add_filter_gradient, add};
+const ConvKernels KERNEL_TABLE(conv_kernels) = {conv_convolve, conv_add_filter_gradient, conv_add};

@@ -1,2 +1,4 @@
-kernel_sources += files('../gemm/pack.c', '../gemm/tile.c', 'depthwise.c', 'direct.c', 'dots.c', 'pixels.c', 'winograd.c')
+kernel_sources += files(
+  '../gemm/pack.c', '../gemm/tile.c', 'depthwise.c', 'direct.c', 'dots.c', 'gradient.c', 'pixels.c', 'winograd.c',
+)
 sources += files('regions.c')

@@ -21,6 +21,17 @@ typedef struct {
     size_t *y_offsets;
 } Region;
 
+/* The region keeps its two lists at the start of the scratch. */
+static inline Region region_in(const Conv *conv, const ConvBlock *block, size_t y_stride, size_t *scratch) {
+    size_t pixels = block->end_pixel - block->first_pixel;
+    return (Region){conv, block, y_stride, .x_offsets = scratch + pixels, .y_offsets = scratch};
+}
+
+/* What follows them. */
+static inline size_t *spare_offsets(const Region *region) {
+    return region->x_offsets + (region->block->end_pixel - region->block->first_pixel);
+}
+
 /* Fills the region for each part of its block in turn, and calls `visit`. The offsets need room for the block. */
 void for_each_region(Region *region, void (*visit)(const Region *region, const void *argument), const void *argument);
 

@@ -90,8 +90,7 @@ static void fetch_inputs(const Job *job, size_t first_square) {
     int64_t end = (int64_t)last.image * height->input +
                   MIN((int64_t)(last.top + winograd_reach(conv, side)) - height->pad, height->input);
     int64_t line = conv->axes[CONV_WIDTH].input * conv->inputs;
-    for (int64_t at = top * line; at < end * line; at += CACHE_LINE / sizeof(float))
-        (void)((const volatile float *)job->call->x)[at];
+    for (int64_t at = top * line; at < end * line; at += LINE_FLOATS) (void)((const volatile float *)job->call->x)[at];
 }
 
 static const float *filter_panel(const Job *job, size_t column) {
@@ -258,7 +257,7 @@ static void convolve(const ConvCall *call, const WinogradPlan *plan, const ConvB
     bool does_filter_stay = winograd_filter_stays(job.conv, plan, block->end_column - block->first_column);
     for (size_t square = block->first_pixel; square < block->end_pixel; square += job.squares) {
         size_t left = block->end_pixel - square;
-        job.squares = MIN(round_up(divide_up(left, divide_up(left, plan->batch)), WINOGRAD_BATCH_STEP), left);
+        job.squares = MIN(round_up(even_part(left, plan->batch), WINOGRAD_BATCH_STEP), left);
         job.first = winograd_square(job.conv, plan->side, square);
         fetch_inputs(&job, square);
         transforms->inputs(&job);

@@ -64,8 +64,7 @@ static inline Square winograd_square(const Conv *conv, size_t side, size_t index
 }
 
 /* The scratch holds offsets for the plain formula, then the transformed input as [square][point][channel], the filter
- * as a packed matrix for each point, and the output like the input. Sizes count floats; those of an odd number of cache
- * lines keep rows out of one another's cache sets. */
+ * as a packed matrix for each point, and the output like the input. Sizes count floats. */
 typedef struct {
     size_t input_row, output_row; /* the channels of one point */
     size_t input, output;         /* of one square */
@@ -74,12 +73,12 @@ typedef struct {
 } WinogradScratch;
 
 static inline WinogradScratch winograd_scratch(const Conv *conv, const WinogradPlan *plan) {
-    size_t line = CACHE_LINE / sizeof(float), points = winograd_points(conv, plan->side);
-    WinogradScratch scratch = {round_up((size_t)conv->inputs, line),
-                               MIN(round_up((size_t)conv->outputs, line), WINOGRAD_STRIP)};
-    scratch.input = points * scratch.input_row | line;
-    scratch.filter = plan->depth * scratch.output_row | line;
-    scratch.output = points * scratch.output_row | line;
+    size_t points = winograd_points(conv, plan->side);
+    WinogradScratch scratch = {round_up((size_t)conv->inputs, LINE_FLOATS),
+                               MIN(round_up((size_t)conv->outputs, LINE_FLOATS), WINOGRAD_STRIP)};
+    scratch.input = odd_lines_of_floats(points * scratch.input_row);
+    scratch.filter = odd_lines_of_floats(plan->depth * scratch.output_row);
+    scratch.output = odd_lines_of_floats(points * scratch.output_row);
     scratch.offset_bytes = conv_offset_bytes(plan->side, conv_taps(conv));
     size_t floats = plan->batch * (scratch.input + scratch.output) + points * scratch.filter;
     scratch.bytes = scratch.offset_bytes + floats * sizeof(float);

@@ -28,7 +28,7 @@ bool pays_to_chain(const GEContext *context, Layer *layer, const Conv *next) {
         return false;
 
     const ConvAxis *height = &next->axes[CONV_HEIGHT];
-    size_t shared_lines = (size_t)((height->kernel - 1) * height->dilation);
+    size_t shared_lines = (size_t)conv_reach(height) - 1;
     size_t threads = GEContextGetPlatformInfo(context)->core_count;
     return CONV_PRODUCT(next, output) >= FEWEST_BAND_PIXELS &&
            (size_t)(next->batch * height->output) / threads >=
@@ -43,7 +43,7 @@ static size_t measure_band(const Layer *layer, size_t band_lines, size_t *out_li
     out_lines[layer->count - 1] = band_lines;
     for (size_t i = layer->count - 1; i > 0; i--) {
         const ConvAxis *height = height_of(&layer->stages[i]);
-        int64_t reach = ((int64_t)out_lines[i] - 1) * height->stride + (height->kernel - 1) * height->dilation + 1;
+        int64_t reach = ((int64_t)out_lines[i] - 1) * height->stride + conv_reach(height);
         out_lines[i - 1] = (size_t)MIN(reach, height->input);
         floats += out_lines[i - 1] * line_floats(&layer->stages[i - 1]);
     }
@@ -63,8 +63,16 @@ static Grid plan_blocks(const GEContext *context, Layer *layer) {
     const Stage *last = last_stage(layer);
     size_t lines = (size_t)(last->conv.batch * height_of(last)->output);
     double first = band_nanoseconds(context, layer, 1), further = band_nanoseconds(context, layer, 2) - first;
-    return plan_grid(context, &(GridCosts){lines, lines, 1, 1, 1, .element = further,
-                                           .column = MAX(first - further, 0) + further / 2});
+    GridCosts costs = {
+        .rows = lines,
+        .max_block_rows = lines,
+        .products = 1,
+        .columns = 1,
+        .strip_columns = 1,
+        .element = further,
+        .column = MAX(first - further, 0) + further / 2, /* the lines that a block computes again */
+    };
+    return plan_grid(context, &costs);
 }
 
 static GEStatus tile_chain(GEContext *context) {
@@ -102,8 +110,7 @@ typedef struct {
 static Range lines_under(const ConvAxis *height, Range outputs) {
     if (outputs.start == outputs.end) return (Range){0};
     int64_t first = (int64_t)outputs.start * height->stride - height->pad;
-    int64_t end =
-        ((int64_t)outputs.end - 1) * height->stride - height->pad + (height->kernel - 1) * height->dilation + 1;
+    int64_t end = ((int64_t)outputs.end - 1) * height->stride - height->pad + conv_reach(height);
     return (Range){(size_t)MIN(MAX(first, 0), height->input), (size_t)MIN(MAX(end, 0), height->input)};
 }
 
@@ -133,16 +140,17 @@ static Band slide_band(Band *band, Range wanted, size_t floats) {
 
 static void convolve_lines(const GEContext *context, const ChainTiling *tiling, size_t image, Range lines) {
     const Stage *stages = tiling->layer.stages;
-    size_t last = tiling->layer.count - 1,
-           x_floats = CONV_PRODUCT(&stages->conv, input) * conv_x_channels(&stages->conv);
+    size_t last = tiling->layer.count - 1;
+    size_t x_floats = CONV_PRODUCT(&stages->conv, input) * conv_x_channels(&stages->conv);
     const float *residual = GEContextGetInputData(context, PORT_RESIDUAL);
-    Band bands[MAX_CONV_STAGES + 1] = {
-        {(float *)GEContextGetInputData(context, PORT_X) + image * x_floats}}; /* each stage's input */
+
+    /* Stage i reads band i and writes the next. */
+    Band bands[MAX_CONV_STAGES + 1] = {{(float *)GEContextGetInputData(context, PORT_X) + image * x_floats}};
     for (size_t i = 0; i < last; i++)
         bands[i + 1].data = (float *)((char *)GEContextGetScratch(context) + tiling->buffer_offsets[i]);
 
     while (lines.start < lines.end) {
-        size_t left = lines.end - lines.start, count = divide_up(left, divide_up(left, tiling->band_lines));
+        size_t left = lines.end - lines.start, count = even_part(left, tiling->band_lines);
         size_t offset = (image * (size_t)height_of(&stages[last])->output + lines.start) * line_floats(&stages[last]);
         Range wanted[MAX_CONV_STAGES];
         wanted[last] = (Range){lines.start, lines.start + count};

@@ -1,5 +1,9 @@
 /* GE's two-dimensional convolutions and their gradients. */
 #include "ops/conv/lowering.h"
+#include "ops/elementwise/element.h"
+
+#include <inttypes.h>
+#include <string.h>
 
 /* The bits of an operator's variant. */
 enum {
@@ -17,7 +21,8 @@ typedef struct {
 
 static size_t image_port(const GEContext *context) {
     int variant = variant_of(context);
-    return variant & FILTER_GRADIENT ? 0 : (size_t) !!(variant & SIZE_IS_INPUT) + !!(variant & INPUT_GRADIENT);
+    if (variant & FILTER_GRADIENT) return 0;
+    return (variant & SIZE_IS_INPUT ? 1 : 0) + (variant & INPUT_GRADIENT ? 1 : 0);
 }
 
 static size_t filter_port(const GEContext *context) {
@@ -49,11 +54,11 @@ static GEStatus resolve_formats(const GEContext *context, Formats *out_formats) 
 static GEStatus infer_type_and_format(GEContext *context) {
     Formats formats;
     TRY(resolve_formats(context, &formats));
-    TRY(require_dtype(context, image_port(context), CONV_DTYPES));
+    TRY(require_dtype(context, image_port(context), GE_DTYPES_FLOAT));
     int variant = variant_of(context);
-    bool is_float = variant == FILTER_GRADIENT || variant == (FILTER_GRADIENT | SIZE_IS_INPUT | DEPTHWISE);
-    TRY(GEContextSetOutputDataType(context, 0,
-                                   is_float ? GE_DT_FLOAT : GEContextGetInputDataType(context, image_port(context))));
+    bool widens = variant == FILTER_GRADIENT || variant == (FILTER_GRADIENT | SIZE_IS_INPUT | DEPTHWISE);
+    GEDataType dtype = GEContextGetInputDataType(context, image_port(context));
+    TRY(GEContextSetOutputDataType(context, 0, widens ? compute_dtype(dtype) : dtype));
     return GEContextSetOutputFormat(context, 0, variant & FILTER_GRADIENT ? formats.filter : formats.image);
 }
 
@@ -200,7 +205,7 @@ static GEStatus expand_filter_gradient(GEContext *context) {
 #define GROUPED_ATTRS "strides: ListInt, pads: ListInt, " DILATIONS "groups: Int = 1, " DATA_FORMAT
 #define DEPTHWISE_ATTRS "strides: ListInt, " DILATIONS "pads: ListInt, " DATA_FORMAT
 #define CONV_2D(name, hook, ...)                                                                                       \
-    GE_OP_DEF(name, .dtypes = CONV_DTYPES, .infer_data_type = infer_type_and_format, .expand = hook, __VA_ARGS__)
+    GE_OP_DEF(name, .dtypes = GE_DTYPES_FLOAT, .infer_data_type = infer_type_and_format, .expand = hook, __VA_ARGS__)
 
 const GEOpDef conv_2d_ops[] = {
     CONV_2D("Conv2D", expand_forward,
@@ -231,11 +236,11 @@ const GEOpDef conv_2d_ops[] = {
             .inputs = "x, filter_size, out_backprop", .outputs = "y", .value_inputs = "filter_size",
             .attrs = GROUPED_ATTRS, .variant = FILTER_GRADIENT | SIZE_IS_INPUT),
     CONV_2D("Conv2DBackpropFilterD", expand_filter_gradient,
-            .summary = "Conv2DBackpropFilter with filter_size as an attribute, and a float32 result.",
+            .summary = "Conv2DBackpropFilter with filter_size as an attribute; half types give float32.",
             .inputs = "x, out_backprop", .outputs = "y", .attrs = "filter_size: ListInt, " GROUPED_ATTRS,
             .variant = FILTER_GRADIENT),
     CONV_2D("DepthwiseConv2DBackpropFilter", expand_filter_gradient,
-            .summary = "The float32 gradient of DepthwiseConv2D with respect to its filter.",
+            .summary = "The gradient of DepthwiseConv2D with respect to its filter; half types give float32.",
             .inputs = "input, filter_size, out_backprop", .outputs = "filter_grad", .value_inputs = "filter_size",
             .attrs = DEPTHWISE_ATTRS, .variant = FILTER_GRADIENT | SIZE_IS_INPUT | DEPTHWISE),
     {0},

@@ -4,10 +4,11 @@
  * so the slices are then summed in several independent runs, which a second stage adds. Shapes alone decide both. */
 #include "ops/conv/grid.h"
 #include "ops/conv/internal.h"
+#include "ops/matmul/product.h"
 
 #include <string.h>
 
-enum { SLICE_PIXELS = 256, MAX_RUNS = 16, RUN_MULTIPLIES = 1 << 17, PARTIAL_FLOATS = 1 << 17 };
+enum { SLICE_PIXELS = 256, FEWEST_PAIRED_ROWS = 64 };
 
 typedef struct {
     Conv conv;
@@ -21,6 +22,9 @@ GEValue *add_filter_gradient(GEContext *context, Conv conv, GEValue *x, GEValue 
         int64_t pixels = (int64_t)conv_pixels(&conv);
         conv.batch = 1;
         for (int i = 0; i < CONV_AXES; i++) conv.axes[i].input = conv.axes[i].output = i == CONV_WIDTH ? pixels : 1;
+        if (conv.groups == 1 && conv.inputs >= FEWEST_PAIRED_ROWS &&
+            can_pair(context, (size_t)pixels, (size_t)conv.outputs))
+            conv.method = CONV_BY_PAIRS;
     }
     return GEContextAddOp(context, "_ConvFilterGradient", GE_VALUES(x, y_gradient), GE_ATTRS(CONVS_ATTR(&conv, 1)));
 }
@@ -35,14 +39,19 @@ static GEStatus infer_gradient(GEContext *context) {
 
 static size_t in_whole_lines(const Conv *conv, size_t pixels) {
     size_t width = (size_t)conv->axes[CONV_WIDTH].output;
-    return width <= 2 * SLICE_PIXELS ? round_up(pixels, width) : pixels;
+    return width <= (size_t)2 * SLICE_PIXELS && !conv_is_pointwise(conv) ? round_up(pixels, width) : pixels;
+}
+
+/* Each run costs a copy of the filter. A run must have work enough to share, and to hide adding a large copy. */
+static bool suits_runs(size_t pixels, size_t floats, size_t runs) {
+    enum { MAX_RUNS = 16, RUN_MULTIPLIES = 1 << 17, CACHED_FLOATS = 1 << 17, MAX_FLOATS = 1 << 20, LONG_RUN = 3072 };
+    size_t fewest = runs * floats > CACHED_FLOATS ? LONG_RUN : MAX(RUN_MULTIPLIES / floats, SLICE_PIXELS / 2);
+    return runs <= MAX_RUNS && runs * floats <= MAX_FLOATS && pixels / runs >= fewest;
 }
 
 static Split plan_runs(const Conv *conv) {
-    size_t pixels = conv_pixels(conv), floats = filter_floats(conv), runs = 1;
-    while (runs < MAX_RUNS && 2 * runs * floats <= PARTIAL_FLOATS &&
-           pixels / (2 * runs) >= MAX(RUN_MULTIPLIES / floats, SLICE_PIXELS / 2))
-        runs *= 2;
+    size_t pixels = conv_pixels(conv), runs = 1;
+    while (suits_runs(pixels, filter_floats(conv), 2 * runs)) runs *= 2;
     return (Split){pixels, in_whole_lines(conv, divide_up(pixels, runs))};
 }
 
@@ -52,28 +61,28 @@ static GEStatus tile_gradient(GEContext *context) {
     const Conv *conv = &tiling.conv;
     tiling.runs = plan_runs(conv);
     size_t runs = split_blocks(tiling.runs), pixels = tiling.runs.per_block, columns = conv_columns(conv);
-    tiling.slice_pixels = in_whole_lines(conv, divide_up(pixels, divide_up(pixels, SLICE_PIXELS)));
+    tiling.slice_pixels =
+        in_whole_lines(conv, even_part(pixels, conv->method == CONV_BY_PAIRS ? PAIRED_MAX_DEPTH : SLICE_PIXELS));
 
+    size_t cached_floats = GEContextGetPlatformInfo(context)->l2_bytes / 2 / sizeof(float);
+    size_t sharing_taps = MIN(conv_taps(conv), 4); /* about so many read each float of x that is fetched */
     double waste = (double)round_up(columns, kernels->lanes) / (double)columns;
     GridCosts costs = {
         .rows = conv_depth(conv),
-        .max_block_rows =
-            GEContextGetPlatformInfo(context)->l2_bytes / 2 / sizeof(float) / SLICE_PIXELS * MIN(conv_taps(conv), 4) +
-            1,
+        .max_block_rows = cached_floats / SLICE_PIXELS * sharing_taps + 1,
         .products = conv_products(conv),
         .columns = columns,
         .strip_columns = kernels->panel_columns,
         .repeats = runs,
         .element = (double)pixels * MULTIPLY_NANOSECONDS / (double)kernels->lanes * waste,
-        .row = (double)pixels * FETCH_NANOSECONDS / (double)MIN(conv_taps(conv), 4),
+        .row = (double)pixels * FETCH_NANOSECONDS / (double)sharing_taps,
         .column = (double)pixels * 2 * FETCH_NANOSECONDS,
     };
     tiling.grid = plan_grid(context, &costs);
 
     size_t block_columns = MIN(tiling.grid.strips.per_block * kernels->panel_columns, columns);
-    GEContextSetScratchSize(context,
-                            conv_offset_bytes(tiling.slice_pixels, conv_taps(conv) + tiling.grid.rows.per_block) +
-                                gemm_packed_floats(kernels, tiling.slice_pixels, block_columns) * sizeof(float));
+    GEContextSetScratchSize(context, gradient_scratch_bytes(conv, tiling.slice_pixels, tiling.grid.rows.per_block,
+                                                            round_up(block_columns, kernels->lanes)));
     if (runs > 1) GEContextSetWorkspaceSize(context, (runs - 1) * filter_floats(conv) * sizeof(float));
     GEContextSetBlockDim(context, runs * grid_blocks(&tiling.grid));
     if (runs > 1) TRY(GEContextAddStage(context, 1));

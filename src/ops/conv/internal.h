@@ -74,3 +74,9 @@ bool pays_to_chain(const GEContext *context, Layer *layer, const Conv *next);
 
 /* The result is [tap][input][output channel], as a matrix. */
 GEValue *add_filter_gradient(GEContext *context, Conv conv, GEValue *x, GEValue *y_gradient);
+
+/* ---- Doubles have no kernel of their own. The caller gives these results their shapes. ---- */
+
+/* The filter is [tap][input][output channel]; if `conv` is transposed, with its taps in reverse. */
+GEValue *add_double_conv(GEContext *context, Conv conv, GEValue *x, GEValue *filter);
+GEValue *add_double_filter_gradient(GEContext *context, Conv conv, GEValue *x, GEValue *y_gradient);

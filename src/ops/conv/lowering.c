@@ -1,7 +1,11 @@
 #include "ops/conv/lowering.h"
 
 #include "ops/conv/internal.h"
-#include "ops/movement/layout.h"
+#include "ops/matmul/product.h"
+#include "ops/movement/arguments.h"
+#include "ops/reduce/reduction.h"
+
+#include <inttypes.h>
 
 /* With these limits no position along an axis overflows. */
 #define MAX_SETTING INT32_MAX
@@ -41,9 +45,8 @@ GEValue *add_filter_relayout(GEContext *context, GEValue *filter, FilterLayout f
     return add_permute(context, filter, permutation.dims);
 }
 
-static GEValue *add_channels_last(GEContext *context, const ConvSettings *settings, GEValue *image) {
-    return add_filter_relayout(context, add_cast(context, image, GE_DT_FLOAT), image_layout(settings),
-                               FILTER_OUT_TAPS_IN);
+static GEValue *add_channels_last(GEContext *context, const ConvSettings *settings, GEValue *image, GEDataType dtype) {
+    return add_filter_relayout(context, add_cast(context, image, dtype), image_layout(settings), FILTER_OUT_TAPS_IN);
 }
 
 /* ---- Checks ---- */
@@ -99,6 +102,15 @@ static GEStatus require_whole_groups(const GEContext *context, const ConvSetting
     REQUIRE(context, filter->count % settings->groups == 0,
             "the filter's %" PRId64 " output channels must be a multiple of the %" PRId64 " groups", filter->count,
             settings->groups);
+    return GE_SUCCESS;
+}
+
+/* Beside any other input, a double would lose precision. */
+static GEStatus require_operand_dtype(const GEContext *context, const char *name, const GEValue *operand,
+                                      const GEValue *x) {
+    REQUIRE(context, dtype_in(operand->dtype, GE_DTYPES_HALF | GE_DTYPE(GE_DT_FLOAT) | GE_DTYPE(x->dtype)),
+            "%s must be %sfloat32, float16 or bf16, but is %s", name, x->dtype == GE_DT_DOUBLE ? "float64, " : "",
+            GEDataTypeName(operand->dtype));
     return GE_SUCCESS;
 }
 
@@ -168,12 +180,9 @@ static int64_t choose_lane_group(const GEContext *context, const Conv *conv) {
 
 /* Filters come from memory and are often too uneven to pair, so it takes a larger product to gain than in a matmul. */
 static bool pays_to_pair(const GEContext *context, const Conv *conv) {
-    enum { MIN_PIXELS = 100, MIN_COLUMNS = 128, MIN_DEPTH = 192 };
-    const Options *options = context->ir->options;
-
-    return !conv->is_transposed && conv_pixels(conv) >= MIN_PIXELS && conv->outputs >= MIN_COLUMNS &&
-           conv_stretch(conv) >= MIN_DEPTH && !suits_winograd(context, conv) && has_spare_adders(isa_of(context)) &&
-           options->fusion && options_allow(options, "PairedProducts");
+    enum { MIN_PIXELS = 100, MIN_DEPTH = 192 };
+    return !conv->is_transposed && conv_pixels(conv) >= MIN_PIXELS && conv_stretch(conv) >= MIN_DEPTH &&
+           can_pair(context, conv_stretch(conv), (size_t)conv->outputs) && !suits_winograd(context, conv);
 }
 
 static ConvMethod choose_method(const GEContext *context, const Conv *conv) {
@@ -211,45 +220,70 @@ static GEValue *add_filter(GEContext *context, const Conv *conv, GEValue *weight
 }
 
 /* Swaps each group's inputs and outputs, which leaves the taps first. */
-static GEValue *add_reversed_filter(GEContext *context, const Conv *conv, GEValue *filter, FilterLayout layout) {
-    int64_t taps = (int64_t)conv_taps(conv);
-    filter = add_filter_relayout(context, filter, layout, FILTER_TAPS_IN_OUT);
-    return add_strided(
-        context, filter, &GE_SHAPE(taps, conv->inputs, conv->groups, conv->outputs),
-        (const int64_t[]){conv->outputs * conv->groups * conv->inputs, 1, conv->inputs, conv->groups * conv->inputs},
-        0);
+static GEValue *add_reversed_filter(GEContext *context, const Conv *conv, GEValue *filter, FilterLayout layout,
+                                    bool flips_taps) {
+    int64_t taps = (int64_t)conv_taps(conv), channels = conv->groups * conv->inputs, tap = conv->outputs * channels;
+    return add_strided(context, add_filter_relayout(context, filter, layout, FILTER_TAPS_IN_OUT),
+                       &GE_SHAPE(taps, conv->inputs, conv->groups, conv->outputs),
+                       (const int64_t[]){flips_taps ? -tap : tap, 1, conv->inputs, channels},
+                       flips_taps ? (taps - 1) * tap : 0);
+}
+
+/* Most methods serve only forward convolutions. */
+static bool can_run_forward(const Conv *transposed) {
+    Conv conv = conv_run_forward(*transposed);
+    for (const ConvAxis *axis = conv.axes; axis < conv.axes + CONV_AXES; axis++)
+        if (axis->stride != 1 || axis->pad < 0 || axis->pad > MAX_SETTING) return false;
+    return true;
+}
+
+static GEValue *add_float_layer(GEContext *context, Conv conv, GEValue *x, GEValue *filter, FilterLayout layout,
+                                GEValue *bias) {
+    if (conv.is_transposed) {
+        bool runs_forward = can_run_forward(&conv);
+        filter = add_reversed_filter(context, &conv, filter, layout, runs_forward);
+        layout = FILTER_TAPS_IN_OUT;
+        if (runs_forward) conv = conv_run_forward(conv);
+    }
+    Layer layer = {add_repeated_channels(context, &conv, x), .count = 1};
+    conv.lane_group = choose_lane_group(context, &conv);
+    conv.method = choose_method(context, &conv);
+    layer.stages[0] = (Stage){conv, .filter = add_filter(context, &conv, filter, layout), .bias = bias};
+    return add_layer(context, &layer);
+}
+
+static GEValue *add_double_layer(GEContext *context, Conv conv, GEValue *x, GEValue *filter, FilterLayout layout,
+                                 GEValue *bias) {
+    GEShape shape = conv_output_shape(&conv, filter->shape->rank);
+    filter = conv.is_transposed ? add_reversed_filter(context, &conv, filter, layout, true)
+                                : add_filter_relayout(context, filter, layout, FILTER_TAPS_IN_OUT);
+    GEValue *y = add_reshape(context, add_double_conv(context, conv, x, filter), &shape);
+    return bias ? GE_APPLY(context, "Add", y, bias) : y;
 }
 
 static GEStatus lower_layer(GEContext *context, const ConvSettings *settings, Conv conv, GEValue *x, GEValue *filter,
                             GEValue *bias) {
+    GEDataType dtype = compute_dtype(x->dtype);
     GEShape shape = conv_output_shape(&conv, settings->axes + 2);
     int64_t channels = (int64_t)conv_y_channels(&conv), elements = GEShapeGetShapeSize(&shape);
     REQUIRE(context, elements >= 0, "the result, with its channels last, would be %s, which is too large",
             SHAPE_TEXT(&shape));
-    REQUIRE(context, GE_DTYPE(filter->dtype) & CONV_DTYPES, "the filter must be float32, float16 or bf16, but is %s",
-            GEDataTypeName(filter->dtype));
+    TRY(require_operand_dtype(context, "the filter", filter, x));
     if (bias) {
-        REQUIRE(context, GE_DTYPE(bias->dtype) & CONV_DTYPES, "the bias must be float32, float16 or bf16, but is %s",
-                GEDataTypeName(bias->dtype));
+        TRY(require_operand_dtype(context, "the bias", bias, x));
         REQUIRE(context, bias->elements == (size_t)channels,
                 "the bias must have one element for each of %" PRId64 " output channels, but is %s", channels,
                 SHAPE_TEXT(bias->shape));
-        bias = add_reshape(context, add_cast(context, bias, GE_DT_FLOAT), &GE_SHAPE(channels));
+        bias = add_flat(context, add_cast(context, bias, dtype));
     }
 
     GEValue *y;
     if (elements && x->elements) {
-
-        FilterLayout layout = settings->filter_layout;
-        if (conv.is_transposed)
-            filter = add_reversed_filter(context, &conv, filter, layout), layout = FILTER_TAPS_IN_OUT;
-        Layer layer = {add_repeated_channels(context, &conv, add_channels_last(context, settings, x)), .count = 1};
-        conv.lane_group = choose_lane_group(context, &conv);
-        conv.method = choose_method(context, &conv);
-        layer.stages[0] = (Stage){conv, .filter = add_filter(context, &conv, filter, layout), .bias = bias};
-        y = add_layer(context, &layer);
+        GEValue *image = add_channels_last(context, settings, x, dtype);
+        y = (dtype == GE_DT_DOUBLE ? add_double_layer : add_float_layer)(context, conv, image, filter,
+                                                                         settings->filter_layout, bias);
     } else {
-        y = add_broadcast(context, bias ? bias : GEContextAddScalar(context, GE_DT_FLOAT, 0), &shape);
+        y = bias ? add_broadcast(context, bias, &shape) : add_zeros(context, dtype, &shape);
     }
     y = add_cast(context, y, x->dtype);
     return GEContextSetOutput(context, 0, add_filter_relayout(context, y, FILTER_OUT_TAPS_IN, image_layout(settings)));
@@ -292,18 +326,23 @@ GEStatus lower_filter_gradient(GEContext *context, const ConvSettings *settings,
     TRY(image_extent(context, settings, "the input", x->shape, &image));
     TRY(image_extent(context, settings, "out_backprop", y_gradient->shape, &result));
     TRY(require_forward_extent(context, settings, &image, filter, &result));
-    REQUIRE(context, GE_DTYPE(y_gradient->dtype) & CONV_DTYPES,
-            "out_backprop must be float32, float16 or bf16, but is %s", GEDataTypeName(y_gradient->dtype));
+    TRY(require_operand_dtype(context, "out_backprop", y_gradient, x));
+    GEDataType dtype = compute_dtype(x->dtype);
     GEShape shape = shape_in(FILTER_TAPS_IN_OUT, settings->axes, filter);
     REQUIRE(context, GEShapeGetShapeSize(&shape) >= 0, "a filter of %s is too large", SHAPE_TEXT(&shape));
     if (!x->elements || !y_gradient->elements) {
-        *out_gradient = add_broadcast(context, GEContextAddScalar(context, GE_DT_FLOAT, 0), &shape);
+        *out_gradient = add_zeros(context, dtype, &shape);
         return context->ir->status;
     }
     Conv conv = describe(settings, &image, filter, &result);
-    x = add_repeated_channels(context, &conv, add_channels_last(context, settings, x));
-    conv.lane_group = choose_lane_group(context, &conv) == 1;
-    *out_gradient = add_reshape(
-        context, add_filter_gradient(context, conv, x, add_channels_last(context, settings, y_gradient)), &shape);
+    x = add_channels_last(context, settings, x, dtype);
+    y_gradient = add_channels_last(context, settings, y_gradient, dtype);
+    if (dtype == GE_DT_FLOAT) {
+        x = add_repeated_channels(context, &conv, x);
+        conv.lane_group = choose_lane_group(context, &conv) == 1;
+    }
+    GEValue *gradient =
+        (dtype == GE_DT_DOUBLE ? add_double_filter_gradient : add_filter_gradient)(context, conv, x, y_gradient);
+    *out_gradient = add_reshape(context, gradient, &shape);
     return context->ir->status;
 }

@@ -4,11 +4,6 @@
 #include "kernels/conv/conv.h"
 #include "ops/support.h"
 
-#include <inttypes.h>
-#include <string.h>
-
-#define CONV_DTYPES (GE_DTYPE(GE_DT_FLOAT) | GE_DTYPES_HALF)
-
 /* The order of a filter's axes: output channels, input channels of one group, and the taps along each spatial axis. */
 typedef enum { FILTER_OUT_IN_TAPS, FILTER_OUT_TAPS_IN, FILTER_TAPS_IN_OUT } FilterLayout;
 
@@ -54,7 +49,7 @@ GEStatus lower_convolution(GEContext *context, const ConvSettings *settings, GEV
 GEStatus lower_transposed(GEContext *context, const ConvSettings *settings, GEValue *x, GEValue *filter, GEValue *bias,
                           const int64_t *y_sizes);
 
-/* The result is float32, and always has its taps first and its output channels last. */
+/* The result is float32 or double, and always has its taps first and its output channels last. */
 GEStatus lower_filter_gradient(GEContext *context, const ConvSettings *settings, GEValue *x, GEValue *y_gradient,
                                const Extent *filter, GEValue **out_gradient);
 

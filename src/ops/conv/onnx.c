@@ -1,6 +1,8 @@
 /* ONNX's convolutions, of one to three spatial axes. */
 #include "ops/conv/lowering.h"
 
+#include <string.h>
+
 typedef enum { PAD_AS_GIVEN, PAD_NONE, PAD_SAME_UPPER, PAD_SAME_LOWER } AutoPad;
 
 typedef struct {
@@ -87,10 +89,10 @@ static GEStatus expand_conv_transpose(GEContext *context) {
 
 const GEOpDef conv_onnx_ops[] = {
     GE_OP_DEF("OnnxConv", .summary = "ONNX's Conv, with one to three spatial axes.", .inputs = "x, w, b?",
-              .outputs = "y", .attrs = SHARED_ATTRS, .dtypes = CONV_DTYPES, .expand = expand_conv),
+              .outputs = "y", .attrs = SHARED_ATTRS, .dtypes = GE_DTYPES_FLOAT, .expand = expand_conv),
     GE_OP_DEF("OnnxConvTranspose", .summary = "ONNX's ConvTranspose, with one to three spatial axes.",
               .inputs = "x, w, b?", .outputs = "y",
-              .attrs = SHARED_ATTRS ", output_padding: ListInt?, output_shape: ListInt?", .dtypes = CONV_DTYPES,
+              .attrs = SHARED_ATTRS ", output_padding: ListInt?, output_shape: ListInt?", .dtypes = GE_DTYPES_FLOAT,
               .expand = expand_conv_transpose),
     {0},
 };

@@ -63,7 +63,7 @@ bool suits_winograd(const GEContext *context, const Conv *conv) {
 static WinogradPlan plan_winograd(const GEContext *context, const Conv *conv, size_t side) {
     size_t inputs = (size_t)conv->inputs, columns = MIN((size_t)conv->outputs, WINOGRAD_STRIP);
     size_t point_floats = l2_floats(context) / winograd_points(conv, side);
-    WinogradPlan plan = {side, .depth = divide_up(inputs, divide_up(inputs, MAX(point_floats * 5 / 8 / columns, 32)))};
+    WinogradPlan plan = {side, .depth = even_part(inputs, MAX(point_floats * 5 / 8 / columns, 32))};
 
     /* A filter that is transformed again for each batch asks for large batches, even if they crowd the cache. */
     size_t batch = point_floats / (plan.depth + columns);
@@ -132,28 +132,18 @@ static GEStatus tile_layer(GEContext *context) {
 
 /* ---- Running ---- */
 
-static void run_tail_on_pixels(const GEContext *context, size_t stride, Range pixels, Range channels) {
-    size_t width = channels.end - channels.start;
-    if (width == stride) {
-        GEContextRunTail(context, pixels.start * stride, (pixels.end - pixels.start) * stride);
-        return;
-    }
-    for (size_t pixel = pixels.start; pixel < pixels.end; pixel++)
-        GEContextRunTail(context, pixel * stride + channels.start, width);
-}
-
 static void run_tail(const GEContext *context, const LayerTiling *tiling, Range rows, Range channels) {
     const Conv *conv = &tiling->stage.conv;
     size_t side = tiling->winograd.side, width = (size_t)conv->axes[CONV_WIDTH].output;
     if (!side) {
-        run_tail_on_pixels(context, conv_y_channels(conv), rows, channels);
+        run_tail_on_rectangle(context, conv_y_channels(conv), rows, channels);
         return;
     }
     while (rows.start < rows.end) {
         Square square = winograd_square(conv, side, rows.start);
         size_t pixels = MIN((rows.end - rows.start) * side, width - square.left);
         for (size_t i = 0, pixel = square.first_pixel; i < square.height; i++, pixel += width)
-            run_tail_on_pixels(context, conv_y_channels(conv), (Range){pixel, pixel + pixels}, channels);
+            run_tail_on_rectangle(context, conv_y_channels(conv), (Range){pixel, pixel + pixels}, channels);
         rows.start += divide_up(pixels, side);
     }
 }
