@@ -127,10 +127,11 @@ static GEStatus lower_node(Lowering *lowering, const ProgramNode *source, Node *
     TRY(connect_inputs(lowering, source, node));
 
     ir->phase += source->op->writes; /* a write has a phase to itself, an odd one */
-    ir->hoists_failures = source->op->writes && !source->follows_write;
+    if (source->op->writes && !source->follows_write)
+        ir->hoisting = source->is_second_writer ? HOIST_KERNELS : HOIST_ALL;
     TRY(ir_add_node(ir, node, results));
     if (UNLIKELY(ir->options->dumps || ir->options->checks_finite)) TRY(add_observer_taps(ir, node, results, *added));
-    ir->hoists_failures = false;
+    ir->hoisting = HOIST_NOTHING;
     ir->phase += source->op->writes;
 
     Lowered *outputs = &lowering->values[source->first_output];

@@ -21,8 +21,9 @@ typedef struct {
     GEFormat *formats; /* as declared for the inputs (else ND) and the outputs (else FORMAT_UNSET); NULL: none is */
     const GEAttr *attrs;
     uint32_t attr_count;
-    bool is_kept;       /* runs even if nothing reads it */
-    bool follows_write; /* by the graph's own edges */
+    bool is_kept;          /* runs even if nothing reads it */
+    bool follows_write;    /* by the graph's own edges */
+    bool is_second_writer; /* of some variable, or a later one */
     Program **subgraphs;
     uint32_t subgraph_count;
 } ProgramNode;

@@ -22,7 +22,7 @@ static GEStatus add_tap(Ir *ir, const Op *op, Node *node, GEValue *const *result
 
 /* A tap can fail, so it goes ahead of all writes if it can. */
 GEStatus add_observer_taps(Ir *ir, Node *node, GEValue *const *results, Node *added) {
-    uint32_t phase = ir->hoists_failures && !node->is_root ? 0 : ir->phase;
+    uint32_t phase = ir->hoisting == HOIST_ALL && !node->is_root ? 0 : ir->phase;
     for (; added; added = added->next)
         if (!added->is_root) added->phase = MIN(added->phase, phase);
     if (options_dump(ir->options, node->name))

@@ -114,6 +114,7 @@ static GEStatus record_write(Resolver *resolver, uint32_t number, size_t port) {
                        draft->program->store->variables.items[variable].port.name);
 
     *target = history->newest;
+    node->is_second_writer |= draft->nodes[values[*target].producer].op->writes;
     values[*target].overwriter = number;
     history->newest =
         node->first_output + (uint32_t)op_written_output(node->op, port, node->output_count - node->op->hidden_outputs);

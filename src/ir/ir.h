@@ -89,6 +89,10 @@ struct Node {
     void *note;          /* the current pass's own */
 };
 
+/* Which steps of a writer's expansion move ahead of all writes, because they can fail. Elementwise work that needs an
+ * earlier write must stay, or it could fuse with work that this write needs. */
+typedef enum { HOIST_NOTHING, HOIST_KERNELS, HOIST_ALL } Hoisting;
+
 typedef struct {
     Arena arena;
     GEPlatformInfo platform;
@@ -104,9 +108,9 @@ typedef struct {
     size_t largest_literal;
     LIST(GEValue *) holders; /* the values that own a reference to a tensor */
     uint32_t phase;
-    bool hoists_failures; /* steps that can fail move ahead of all writes */
-    int depth;            /* of expansions */
-    GEStatus status;      /* the first failure */
+    Hoisting hoisting;
+    int depth;       /* of expansions */
+    GEStatus status; /* the first failure */
 } Ir;
 
 struct GEContext {

@@ -120,7 +120,8 @@ Node *ir_insert(Ir *ir, Node *node) {
         node->outputs[i].fingerprint = fingerprint_of_output(fingerprint, i);
         node->outputs[i].is_constant = is_constant;
     }
-    node->phase = ir->hoists_failures && !node->is_root && node_may_fail(node) ? 0 : ir->phase;
+    bool may_hoist = ir->hoisting >= (node->op->role == ROLE_ELEMENT ? HOIST_ALL : HOIST_KERNELS);
+    node->phase = may_hoist && !node->is_root && node_may_fail(node) ? 0 : ir->phase;
     node->next = *ir->end;
     *ir->end = node;
     ir->end = &node->next;
