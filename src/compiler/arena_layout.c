@@ -96,6 +96,11 @@ static void count_reads(const Compilation *compilation) {
         if (compilation->wanted.items[i]) storage_of(compilation->ir, compilation->wanted.items[i])->uses++;
 }
 
+static void find_transient_input(const Ir *ir, const Node *step) {
+    const GEValue *value = step->head && step->launch->takes_transient_input ? storage_of(ir, step->inputs[0]) : NULL;
+    if (value && value->uses == 1 && needs_buffer(ir, value)) step->head->transient = value;
+}
+
 static bool may_overwrite(const Node *node, size_t output, size_t position) {
     if (node->launch->may_overwrite) return node->launch->may_overwrite(node, output, position);
     return node->op->def.flags & GE_OP_IN_PLACE && output == 0 && position == 0 && !node->outputs->is_bounded &&
@@ -122,9 +127,10 @@ static GEStatus assign_buffers(Ir *ir, Node *node, size_t step) {
     for (size_t i = 0; i < node->output_count; i++) {
         GEValue *value = &node->outputs[i];
         if (!needs_buffer(ir, value)) continue;
-        Buffer *buffer = ir->options->no_memory_reuse ? NULL : find_dying_input(ir, node, i, step);
+        bool is_transient = value == node->transient;
+        Buffer *buffer = ir->options->no_memory_reuse || is_transient ? NULL : find_dying_input(ir, node, i, step);
         if (!buffer && !(buffer = ARENA_NEW(&ir->scratch, Buffer, 1))) return GE_MEMALLOC_FAILED;
-        buffer->bytes = value_bytes(value);
+        buffer->bytes = is_transient ? 0 : value_bytes(value);
         buffer->reads += value->uses;
         buffer->last_step = step;
         buffer->shared_at_step = step + 1; /* not for this node's other outputs */
@@ -193,6 +199,7 @@ GEStatus lay_out_arena(Compilation *compilation) {
     Plan *plan = compilation->plan;
     const Segment *segment = compilation->segment;
     count_reads(compilation);
+    for (size_t step = 0; step < plan->step_count; step++) find_transient_input(ir, plan->steps[step]);
     for (size_t n = 0; n < NODES_PER_STEP * plan->step_count; n++) {
         Node *node = nth_node(plan, n);
         if (node) TRY(assign_buffers(ir, node, n / NODES_PER_STEP));

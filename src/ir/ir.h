@@ -59,6 +59,7 @@ typedef struct {
     size_t workspace_bytes, scratch_bytes;
     size_t workspace_offset; /* in the arena */
     size_t fused_scratch_offset;
+    bool takes_transient_input; /* see run_transient_head */
 
     /* Optional: computes a range of the elements, as a head or tail; says if an output may take an input's memory. */
     void (*run_range)(const GEContext *context, size_t start, size_t count);
@@ -83,7 +84,8 @@ struct Node {
     bool is_live;
     bool is_attached; /* as another node's head or tail */
     Node *next;
-    Node *head, *tail; /* elementwise nodes that this one's kernel runs */
+    Node *head, *tail;        /* elementwise nodes that this one's kernel runs */
+    const GEValue *transient; /* of a head: the output that only its kernel reads, which has no place in the arena */
     Launch *launch;
     const void *payload; /* a fused node's members */
     void *note;          /* the current pass's own */
@@ -121,6 +123,7 @@ struct GEContext {
     GETensor *const *tensors;
     char *scratch;
     size_t stage, scratch_stride;
+    void *transient_data; /* of a head: where this range of its transient output goes */
 };
 
 #define FOR_EACH_NODE(node, ir) for (Node *node = (ir)->first; node; node = node->next)

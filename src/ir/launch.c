@@ -128,19 +128,24 @@ GEStatus GEContextSetOutputShape(GEContext *context, size_t output, const GEShap
     return GE_SUCCESS;
 }
 
-static void run_fused(const GEContext *context, Node *fused, size_t start, size_t count) {
+static void run_fused(const GEContext *context, Node *fused, size_t start, size_t count, void *transient_data) {
     if (!fused || !count) return;
     char *scratch = context->scratch + context->node->launch->fused_scratch_offset;
-    fused->launch->run_range(&(GEContext){context->ir, fused, .bases = context->bases, .scratch = scratch}, start,
-                             count);
+    fused->launch->run_range(
+        &(GEContext){context->ir, fused, .bases = context->bases, .scratch = scratch, .transient_data = transient_data},
+        start, count);
 }
 
 void GEContextRunHead(const GEContext *context, size_t start, size_t count) {
-    run_fused(context, context->node->head, start, count);
+    run_fused(context, context->node->head, start, count, NULL);
+}
+
+void run_transient_head(const GEContext *context, size_t start, size_t count, void *out_elements) {
+    run_fused(context, context->node->head, start, count, out_elements);
 }
 
 void GEContextRunTail(const GEContext *context, size_t start, size_t count) {
-    run_fused(context, context->node->tail, start, count);
+    run_fused(context, context->node->tail, start, count, NULL);
 }
 
 GEStatus node_run_block(void *argument, size_t block, size_t thread) {

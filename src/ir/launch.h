@@ -34,6 +34,12 @@ static inline GEContext launch_context(Ir *ir, Node *node, const Memory *memory)
                        .scratch_stride = MAX(memory->scratch_stride, node->launch->scratch_bytes)};
 }
 
+/* A kernel that reads input 0 once may set Launch.takes_transient_input. If its head computes that input and nothing
+ * else reads it, the input is then never stored whole: in place of GEContextRunHead, the kernel must have each range of
+ * it computed into its own scratch. */
+static inline bool has_transient_input(const Node *node) { return node->head && node->head->transient; }
+void run_transient_head(const GEContext *context, size_t start, size_t count, void *out_elements);
+
 /* One block of the stage in the GEContext `argument`, as a PoolTask. */
 GEStatus node_run_block(void *argument, size_t block, size_t thread);
 

@@ -74,6 +74,10 @@ static const Instruction *run_elements(const GEContext *context, size_t start, s
     for (size_t i = 0; i < node->output_count; i++, number++)
         operands[number] =
             (Operand){(uintptr_t)value_address(&node->outputs[i], context->bases), engine->operands[number].step};
+    if (node->transient) {
+        Operand *operand = &operands[node->input_count + (size_t)(node->transient - node->outputs)];
+        operand->address = (uintptr_t)context->transient_data - start * operand->step;
+    }
     for (; number < engine->operand_count; number++)
         operands[number] = (Operand){(uintptr_t)context->scratch + engine->operands[number].address, 0};
     for (const Broadcast *each = engine->broadcasts; each < engine->broadcasts + engine->scalar_count; each++) {
