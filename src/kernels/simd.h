@@ -200,6 +200,11 @@ INLINE Floats scale_by_power_of_two(Floats x, Floats n) {
 #endif
 }
 
+#ifdef SIMD_AVX512
+/* x - floor(x), and 0 for an infinity. On this level, scale_by_power_of_two takes the floor of any n. */
+INLINE Floats fraction_of(Floats x) { return _mm512_reduce_ps(x, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC); }
+#endif
+
 /* LANES float16 values. */
 INLINE Floats load_float16(const uint16_t *from) {
 #if defined(SIMD_AVX512)
@@ -267,6 +272,8 @@ INLINE Floats pick_lanes(Floats x, Ints indices) {
     return _mm512_permutexvar_ps((__m512i)indices, x);
 #elif defined(SIMD_AVX2)
     return _mm256_permutevar8x32_ps(x, (__m256i)indices);
+#elif !defined(__clang__)
+    return __builtin_shuffle(x, indices);
 #else
     Floats picked = {0};
     UNROLL

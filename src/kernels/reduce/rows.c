@@ -33,13 +33,21 @@ typedef struct {
     Floats shift, scale, gamma, beta;
 } Operands;
 
-/* Cheaper than exp_floats, for x <= 0: 2^n goes straight into an exponent field, where n = -127 reads as zero. */
+/* Cheaper than exp_floats, for x <= 0. */
 INLINE Floats exp_of_nonpositive(Floats x) {
+#ifdef SIMD_AVX512
+    Floats power = x * 1.44269504f;
+    return scale_by_power_of_two(
+        POLYNOMIAL(fraction_of(power), 0.00186713098f, 0.00901702791f, 0.0557999164f, 0.240164444f, 0.693151295f, 1.0f),
+        power);
+#else
+    /* 2^n goes straight into an exponent field, where n = -127 reads as zero. */
     const Floats log2_e = splat(1.44269504f), rounder = splat(0x1.8p23f + 127);
     x = at_least(x, splat(-88));
     Floats biased = multiply_add(x, log2_e, rounder), fraction = multiply_add(x, log2_e, rounder - biased);
     return POLYNOMIAL(fraction, 0.00132647272f, 0.00967151281f, 0.0555073374f, 0.240222421f, 0.693146978f, 1.0f) *
            (Floats)((Bits)biased << 23);
+#endif
 }
 
 INLINE Floats evaluate(Formula formula, Floats x, Operands o) {
