@@ -76,12 +76,13 @@ static void suppression_matches(void **state) {
 static void bad_arguments_are_explained(void **state) {
     CaseInput boxes = BOXES(GE_DT_FLOAT, 1, 5), scores = SCORES(GE_DT_FLOAT, 1, 2, 5),
               three = CONST_SCALAR(GE_DT_INT32, 3);
-    CHECK_CASES({"NonMaxSuppressionV6", {scores, scores}, .error = "boxes must have shape [batch,boxes,4]"},
-                {"NonMaxSuppressionV6", {boxes, boxes}, .error = "scores must have shape [1,5,5]"},
-                {"NonMaxSuppressionV6", {boxes, scores, FED(GE_DT_INT32, 2)}, .error = "must have one element"},
-                {"NonMaxSuppressionV6",
-                 {boxes, scores, three, CONST_SCALAR(GE_DT_FLOAT, 2)},
-                 .error = "between 0 and 1, not 2"});
+    CHECK_CASES(
+        {"NonMaxSuppressionV6", {scores, scores}, .error = "boxes must have shape [batch,boxes,4]"},
+        {"NonMaxSuppressionV6", {boxes, boxes}, .error = "scores must have shape [1,5,5]"},
+        {"NonMaxSuppressionV6", {boxes, scores, FED(GE_DT_INT32, 2)}, .error = "one element in max_output_size"},
+        {"NonMaxSuppressionV6",
+         {boxes, scores, three, CONST_SCALAR(GE_DT_FLOAT, 2)},
+         .error = "between 0 and 1, not 2"});
 }
 
 int main(void) {

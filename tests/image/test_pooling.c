@@ -53,7 +53,6 @@ static void pool(const Case *test, const Array *inputs, Array *outputs) {
     if (!strcmp(test->type, "OnnxMaxPool")) outputs[1] = array_new(GE_DT_INT64, g->output);
     for (size_t i = 0; i < outputs->count; i++) {
         Tally t = tally(g, inputs, i);
-
         outputs->values[i] = strstr(test->type, "Max")  ? t.maximum
                              : strstr(test->type, "Lp") ? sqrtl(t.squares)
                                                         : t.sum / divisor_of(test, &t);
@@ -204,6 +203,18 @@ static void large_global_and_empty_images(void **state) {
     check_pool("GlobalAveragePool", &whole, NULL);
 }
 
+/* A scratch that held all the padding which these windows imply would take hundreds of gigabytes. */
+static void windows_may_reach_far_past_the_image(void **state) {
+    Geometry far = {GE_SHAPE(1, 3, 5, 64), GE_SHAPE(1, 2, 2, 64), GE_SHAPE(1, 2, 2, 1),
+                    {1, 2, INT32_MAX, 1},  {1, 1, 1, 1},          .channel_axis = 3};
+    check_pool("AvgPoolV2", &far, GE_ATTRS(WINDOW(far), GE_BOOL("ceil_mode", true)));
+    Geometry dilated = {GE_SHAPE(1, 64, 5), GE_SHAPE(1, 64, 1), GE_SHAPE(1, 1, 2),
+                        {1, 1, INT32_MAX},  {1, 1, INT32_MAX},  .channel_axis = 1};
+    check_pool("OnnxMaxPool", &dilated,
+               GE_ATTRS(GE_INTS("kernel_shape", 2), GE_INTS("strides", INT32_MAX), GE_INTS("dilations", INT32_MAX),
+                        GE_INT("ceil_mode", 1)));
+}
+
 static void bad_arguments_are_explained(void **state) {
     CaseInput x = FED(GE_DT_FLOAT, 1, 4, 4, 4);
     GEAttr size = GE_INTS("ksize", 1, 1, 2, 2), stride = GE_INTS("strides", 1, 1, 2, 2);
@@ -225,9 +236,11 @@ static void bad_arguments_are_explained(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(same_and_valid_pooling_match), cmocka_unit_test(explicit_padding_matches),
-        cmocka_unit_test(onnx_pooling_matches_in_one_to_three_dimensions),
-        cmocka_unit_test(large_global_and_empty_images), cmocka_unit_test(bad_arguments_are_explained)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(same_and_valid_pooling_match),
+                                       cmocka_unit_test(explicit_padding_matches),
+                                       cmocka_unit_test(onnx_pooling_matches_in_one_to_three_dimensions),
+                                       cmocka_unit_test(large_global_and_empty_images),
+                                       cmocka_unit_test(windows_may_reach_far_past_the_image),
+                                       cmocka_unit_test(bad_arguments_are_explained)};
     return cmocka_run_group_tests(tests, start_engine, stop_engine);
 }

@@ -156,6 +156,31 @@ static void integers_round_and_crops_extrapolate(void **state) {
          .user = REALS(7, 255, 128, 0)});
 }
 
+static void given_ramp(const Case *test, const Array *inputs, Array *outputs) {
+    outputs[0] = array_new(inputs->dtype, GE_SHAPE(7));
+    memcpy(outputs->values, REALS(0, 1, 2, 4, 5, 7, 8), 7 * sizeof(Real));
+}
+
+static void scales_give_the_sizes_that_they_stand_for(void **state) {
+    check_case(
+        &(Case){"Resize",
+                {{GE_DESC(GE_DT_FLOAT, 10), .values = REALS(0, 1, 2, 3, 4, 5, 6, 7, 8, 9)},
+                 OMITTED,
+                 CONST_LIST(GE_DT_FLOAT, 0.7)},
+                GE_ATTRS(GE_STRING("coordinate_transformation_mode", "asymmetric"), GE_STRING("nearest_mode", "floor")),
+                .reference = given_ramp});
+}
+
+static void strong_shrinking_matches(void **state) {
+    for (int round = 0; round < 4; round++)
+        check_case(&(Case){
+            "OnnxResize",
+            {FED(round % 2 ? GE_DT_DOUBLE : GE_DT_FLOAT, 5, 4001), OMITTED, OMITTED, CONST_LIST(GE_DT_INT64, 5, 19)},
+            GE_ATTRS(GE_STRING("mode", "linear"), GE_INT("antialias", round / 2)),
+            .reference = resize,
+            .user = &(Resizing){GE_SHAPE(5, 19), 1, false, true, round / 2}});
+}
+
 static void bad_arguments_are_explained(void **state) {
     CaseInput x = FED(GE_DT_FLOAT, 1, 2, 2, 1), line = FED(GE_DT_FLOAT, 4), two = CONST_LIST(GE_DT_FLOAT, 2);
     CHECK_CASES(
@@ -174,9 +199,12 @@ static void bad_arguments_are_explained(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(images_match_in_both_layouts), cmocka_unit_test(any_axes_match),
+    const struct CMUnitTest tests[] = {cmocka_unit_test(images_match_in_both_layouts),
+                                       cmocka_unit_test(any_axes_match),
                                        cmocka_unit_test(enlarging_may_follow_its_permutation),
                                        cmocka_unit_test(integers_round_and_crops_extrapolate),
+                                       cmocka_unit_test(scales_give_the_sizes_that_they_stand_for),
+                                       cmocka_unit_test(strong_shrinking_matches),
                                        cmocka_unit_test(bad_arguments_are_explained)};
     return cmocka_run_group_tests(tests, start_engine, stop_engine);
 }

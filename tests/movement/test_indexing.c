@@ -315,6 +315,19 @@ static void unique(void **state) {
                  EXPECT(RESULT(F32(0), 0), RESULT(I64(0), 0), RESULT(I64(0), 0), RESULT(I64(0), 0))});
 }
 
+static void empty_tensors_with_long_axes_take_no_time(void **state) {
+    const int64_t vast = INT64_C(1) << 50;
+    CHECK_CASES({"OnnxCompress",
+                 {FED(GE_DT_FLOAT, vast, 2, 0), GIVEN(GE_DESC(GE_DT_BOOL, 2), 0, 1)},
+                 GE_ATTRS(GE_INT("axis", 1)),
+                 EXPECT(RESULT(F32(vast, 1, 0), 0))},
+                {"OnnxUnique",
+                 {FED(GE_DT_FLOAT, vast, 2, 0)},
+                 GE_ATTRS(GE_INT("axis", 1)),
+                 EXPECT(RESULT(F32(vast, 1, 0), 0), RESULT(I64(1), 0), RESULT(I64(2), 0, 0), RESULT(I64(1), 2))},
+                {"Trilu", {FED(GE_DT_FLOAT, 0, 1 << 25, 1 << 25)}, EXPECT(RESULT(F32(0, 1 << 25, 1 << 25), 0))});
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(gathers_slices),
@@ -326,6 +339,7 @@ int main(void) {
         cmocka_unit_test(a_failing_index_changes_no_variable),
         cmocka_unit_test(flags),
         cmocka_unit_test(unique),
+        cmocka_unit_test(empty_tensors_with_long_axes_take_no_time),
     };
     return cmocka_run_group_tests(tests, start_engine, stop_engine);
 }

@@ -194,6 +194,10 @@ static void bn_inference(const Case *test, const Array *inputs, Array *outputs) 
     if (inputs[4].values) weigh(outputs, &inputs[4], &inputs[5], run);
 }
 
+static void still_empty(const Case *test, const Array *inputs, Array *outputs) {
+    outputs[0] = array_new(inputs->dtype, inputs->shape);
+}
+
 static void channel_norms_match_on_random_geometries(void **state) {
     random_seed(5);
     for (int trial = 0; trial < 40; trial++) {
@@ -230,6 +234,8 @@ static void channel_norms_match_on_random_geometries(void **state) {
                          GE_ATTRS(small),
                          .reference = bn_inference});
     }
+    CaseInput none = FED(GE_DT_FLOAT, 0);
+    check_case(&(Case){"OnnxInstanceNormalization", {FED(GE_DT_FLOAT, 2, 0, 3), none, none}, .reference = still_empty});
 }
 
 /* ---- Written out in primitives ---- */

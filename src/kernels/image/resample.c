@@ -4,7 +4,7 @@
 
 INLINE Floats add_product(GEDataType dtype, Floats sum, Floats x, Floats weight) {
     if (dtype == GE_DT_FLOAT) return multiply_add(x, weight, sum);
-    return (Floats)((WideFloats)sum + (WideFloats)x * (WideFloats)weight);
+    return (Floats)((Doubles)sum + (Doubles)x * (Doubles)weight);
 }
 
 INLINE void weigh_strip(GEDataType dtype, const Taps *taps, size_t output, const Word *x, size_t stride, Word *y,
@@ -12,8 +12,8 @@ INLINE void weigh_strip(GEDataType dtype, const Taps *taps, size_t output, const
     Floats sums[4] = {0};
     for (size_t tap = 0, at = output; tap < taps->taps; tap++, at += taps->outputs, x += stride) {
         Floats weight = dtype == GE_DT_FLOAT ? splat(((const float *)taps->weights)[at])
-                                             : (Floats)(((const double *)taps->weights)[at] - (WideFloats){0});
-        if (dtype == GE_DT_FLOAT ? weight[0] == 0 : ((WideFloats)weight)[0] == 0) continue;
+                                             : (Floats)(((const double *)taps->weights)[at] - (Doubles){0});
+        if (dtype == GE_DT_FLOAT ? weight[0] == 0 : ((Doubles)weight)[0] == 0) continue;
         UNROLL
         for (size_t i = 0; i < vectors; i++)
             sums[i] = add_product(dtype, sums[i], load_some(x + i * LANES, words), weight);
@@ -58,21 +58,32 @@ typedef struct {
     size_t output, pixels, span;
 } PixelGroup;
 
+/* Picking costs a step for each vector that the offsets span, so far ones are fetched one by one. */
+static __attribute__((noinline)) Floats pick_far(const Word *x, Ints offsets, size_t span) {
+    Bits picked = {0};
+    for (size_t i = 0; i < LANES; i++) picked[i] = (size_t)offsets[i] < span ? x[offsets[i]] : 0;
+    return (Floats)picked;
+}
+
+INLINE Floats pick(const Word *x, Ints offsets, size_t span) {
+    return span > (size_t)2 * LANES * LANES ? pick_far(x, offsets, span) : pick_near(x, offsets, span);
+}
+
 INLINE void resample_group(GEDataType dtype, const Taps *taps, const PixelRows *rows, const PixelGroup *group,
                            size_t span, const Word *x, Word *y, size_t row_count) {
     size_t words = element_words(dtype);
     Floats sums[ROWS_AT_ONCE] = {0};
     if (!taps->weights) {
         UNROLL
-        for (size_t row = 0; row < row_count; row++) sums[row] = pick_near(x + row * rows->pitch, group->offsets, span);
+        for (size_t row = 0; row < row_count; row++) sums[row] = pick(x + row * rows->pitch, group->offsets, span);
     }
     for (size_t tap = 0; taps->weights && tap < taps->taps; tap++, x += rows->channels) {
         const Word *weights = taps->weights + (tap * taps->outputs + group->output) * words;
         Floats weight = pick_lanes(load_first(weights, group->pixels * words), group->weight_lanes);
-        Ints counts = dtype == GE_DT_FLOAT ? weight != 0 : (Ints)((WideFloats)weight != 0);
+        Ints counts = dtype == GE_DT_FLOAT ? weight != 0 : (Ints)((Doubles)weight != 0);
         UNROLL
         for (size_t row = 0; row < row_count; row++) {
-            Floats value = (Floats)((Ints)pick_near(x + row * rows->pitch, group->offsets, span) & counts);
+            Floats value = (Floats)((Ints)pick(x + row * rows->pitch, group->offsets, span) & counts);
             sums[row] = add_product(dtype, sums[row], value, weight);
         }
     }

@@ -5,7 +5,7 @@
 INLINE Ints is_maximum(GEDataType dtype, Floats x, Floats maximum) {
     switch (dtype) {
     case GE_DT_FLOAT: return (x == maximum) | (x != x);
-    case GE_DT_DOUBLE: return (Ints)(((WideFloats)x == (WideFloats)maximum) | ((WideFloats)x != (WideFloats)x));
+    case GE_DT_DOUBLE: return (Ints)(((Doubles)x == (Doubles)maximum) | ((Doubles)x != (Doubles)x));
     case GE_DT_INT32: return (Ints)x == (Ints)maximum;
     default: return (Ints)((WideInts)x == (WideInts)maximum);
     }

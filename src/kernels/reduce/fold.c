@@ -216,7 +216,7 @@ static void scan(Fold fold, const Word *x, Word *y, const Lines *lines, bool rev
 
 INLINE void divide_vector(GEDataType dtype, Word *y, size_t count, size_t divisor) {
     Floats value = load_some(y, count);
-    store_some(y, dtype == GE_DT_FLOAT ? value / (float)divisor : (Floats)((WideFloats)value / (double)divisor), count);
+    store_some(y, dtype == GE_DT_FLOAT ? value / (float)divisor : (Floats)((Doubles)value / (double)divisor), count);
 }
 
 static void divide(GEDataType dtype, Word *y, size_t width, size_t divisor) {

@@ -6,7 +6,6 @@
 
 #include <math.h>
 
-typedef double WideFloats __attribute__((vector_size(VECTOR_BYTES)));
 typedef int64_t WideInts __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint64_t WideBits __attribute__((vector_size(VECTOR_BYTES)));
 
@@ -22,7 +21,7 @@ INLINE Floats fold_identity(Fold fold) {
              (Vector){0})
     switch (fold.dtype) {
     case GE_DT_FLOAT: return IDENTITY(Floats, -0.0f, -INFINITY, INFINITY);
-    case GE_DT_DOUBLE: return IDENTITY(WideFloats, -0.0, -INFINITY, INFINITY);
+    case GE_DT_DOUBLE: return IDENTITY(Doubles, -0.0, -INFINITY, INFINITY);
     case GE_DT_INT32: return IDENTITY(Ints, 0, INT32_MIN, INT32_MAX);
     case GE_DT_INT64: return IDENTITY(WideInts, 0, INT64_MIN, INT64_MAX);
     default: return IDENTITY(WideBits, 0, 0, UINT64_MAX);
@@ -48,8 +47,8 @@ INLINE Floats combine_inline(Fold fold, Floats a, Floats b) {
         if (is_extreme) return fold.operation == FOLD_MAX ? maximum(a, b) : minimum(a, b);
         return fold.operation == FOLD_SUM ? a + b : a * b;
     case GE_DT_DOUBLE: {
-        Floats result = COMBINE(WideFloats, WideFloats, blend_wide, WideInts);
-        return is_extreme ? blend_wide((WideInts)((WideFloats)b != (WideFloats)b), b, result) : result;
+        Floats result = COMBINE(Doubles, Doubles, blend_wide, WideInts);
+        return is_extreme ? blend_wide((WideInts)((Doubles)b != (Doubles)b), b, result) : result;
     }
     case GE_DT_INT32: return COMBINE(Ints, Bits, blend, Ints);
     case GE_DT_INT64: return COMBINE(WideInts, WideBits, blend_wide, WideInts);

@@ -70,11 +70,15 @@ static void sort_by_digits(Ranked *items, Ranked *spare, size_t count) {
     if (from != items) memcpy(items, from, count * sizeof *items);
 }
 
+static void sort(Ranked *items, Ranked *spare, size_t count) {
+    (count <= MOST_TO_COUNT ? sort_by_counting : sort_by_digits)(items, spare, count);
+}
+
 /* Sorts the candidates, equal ones in their order, and returns how many of them stay. */
 INLINE size_t keep_best(GEDataType dtype, const Ranking *ranking, const void *x, Ranked *candidates, size_t count) {
     uint64_t flip = ranking->is_largest_best ? 0 : UINT64_MAX;
     for (size_t i = 0; i < count; i++) candidates[i].key = key_of(dtype, x, candidates[i].index) ^ flip;
-    (count <= MOST_TO_COUNT ? sort_by_counting : sort_by_digits)(candidates, candidates + count, count);
+    sort(candidates, candidates + count, count);
     return MIN(count, ranking->wanted);
 }
 
@@ -138,4 +142,4 @@ static size_t rank(const Ranking *ranking, const void *x, Ranked *scratch) {
     }
 }
 
-const RankKernels KERNEL_TABLE(rank_kernels) = {rank};
+const RankKernels KERNEL_TABLE(rank_kernels) = {rank, sort};

@@ -26,6 +26,9 @@ static inline size_t rank_scratch_bytes(const Ranking *ranking) {
 typedef struct {
     /* Leaves the best at the start of the scratch, and returns their number. */
     size_t (*rank)(const Ranking *ranking, const void *x, Ranked *scratch);
+
+    /* Puts the largest keys first, and equal ones in their order. `spare` has room for the items. */
+    void (*sort)(Ranked *items, Ranked *spare, size_t count);
 } RankKernels;
 
 DECLARE_KERNELS(RankKernels, rank_kernels)

@@ -1,7 +1,7 @@
 /* Where the maximum of each window lies, and the gradient that goes there. Both are found channels-last. */
 #include "kernels/image/search.h"
 #include "ops/image/window.h"
-#include "ops/movement/layout.h"
+#include "ops/movement/arguments.h"
 
 #include <string.h>
 
@@ -79,23 +79,22 @@ static GEStatus tile_gradient(GEContext *context) {
     GradientTiling t = {search_kernels(isa_of(context)),
                         .channels = (size_t)x->shape->dims[3] * element_words(x->dtype)};
     memcpy(t.windows, attr_integers(context, "windows").items, sizeof t.windows);
-    Split images = t.images = split_work(context, (size_t)x->shape->dims[0],
-                                         (double)shape_product(x->shape, 1, 3) * (1 + 0.1 * (double)t.channels), 1);
-    GEContextSetBlockDim(context, split_blocks(images));
+    t.images = split_work(context, (size_t)x->shape->dims[0],
+                          (double)shape_product(x->shape, 1, 3) * (1 + 0.1 * (double)t.channels), 1);
+    GEContextSetBlockDim(context, split_blocks(t.images));
     return GEContextSetTilingData(context, &t, sizeof t);
 }
 
 static GEStatus run_gradient(GEContext *context, size_t block) {
     const GradientTiling *t = GEContextGetTilingData(context);
     const Window *down = &t->windows[0], *across = &t->windows[1];
-    WindowRow row = {0,
-                     t->channels,
-                     across->length,
-                     across->size,
-                     across->stride,
-                     across->before,
-                     across->count,
-                     down->size > down->stride || across->size > across->stride};
+    WindowRow row = {.channels = t->channels,
+                     .width = across->length,
+                     .size = across->size,
+                     .stride = across->stride,
+                     .before = across->before,
+                     .count = across->count,
+                     .overlaps = down->size > down->stride || across->size > across->stride};
     const Word *x = GEContextGetInputData(context, 0), *gradients = GEContextGetInputData(context, 1);
     Word *y = GEContextGetOutputData(context, 0);
     size_t pitch = (size_t)across->length * t->channels, words = (size_t)down->length * pitch;
@@ -137,7 +136,7 @@ static ChannelsLast channels_last(int rank, int channel_axis) {
 GEValue *add_maximum_positions(GEContext *context, GEValue *x, const Windows *windows, bool is_column_major) {
     GEValue *maxima = add_pool(context, x, FOLD_MAX, windows);
     if (!maxima) return NULL;
-    if (!x->elements || !maxima->elements) return add_broadcast(context, add_integer(context, 0), maxima->shape);
+    if (!x->elements || !maxima->elements) return add_zeros(context, GE_DT_INT64, maxima->shape);
     int rank = x->shape->rank;
     ChannelsLast perms = channels_last(rank, 1);
     Windows spatial = unit_windows(&GE_SHAPE(1, 1, 1));

@@ -1,9 +1,10 @@
 /* ONNX's operators over sliding windows. */
 #include "kernels/image/search.h"
 #include "ops/image/window.h"
+#include "ops/movement/arguments.h"
 
 /* A list attribute that is empty or has `count` entries. */
-static GEStatus read_list(GEContext *context, const char *name, int count, Integers *out_list) {
+static GEStatus read_entries(GEContext *context, const char *name, int count, Integers *out_list) {
     *out_list = attr_integers(context, name);
     REQUIRE(context, !out_list->count || out_list->count == (size_t)count, "%s must have %d entries, not %zu", name,
             count, out_list->count);
@@ -20,10 +21,10 @@ static GEStatus read_attributes(GEContext *context, Windows *out_windows) {
     int spatial = shape->rank - 2;
     REQUIRE(context, spatial >= 1, "X needs a batch, channels and a further axis, but has shape %s", SHAPE_TEXT(shape));
     Integers sizes, strides, dilations, pads;
-    TRY(read_list(context, "kernel_shape", spatial, &sizes));
-    TRY(read_list(context, "strides", spatial, &strides));
-    TRY(read_list(context, "dilations", spatial, &dilations));
-    TRY(read_list(context, "pads", 2 * spatial, &pads));
+    TRY(read_entries(context, "kernel_shape", spatial, &sizes));
+    TRY(read_entries(context, "strides", spatial, &strides));
+    TRY(read_entries(context, "dilations", spatial, &dilations));
+    TRY(read_entries(context, "pads", 2 * spatial, &pads));
     *out_windows = unit_windows(shape);
     for (int i = 0; i < spatial; i++)
         out_windows->at[2 + i] =
@@ -76,8 +77,8 @@ static GEStatus expand_average_pool(GEContext *context) {
 static GEStatus expand_lp_pool(GEContext *context) {
     Windows windows;
     TRY(read_windows(context, &windows));
-    int64_t p = GEContextGetInt(context, "p");
-    REQUIRE(context, p >= 1, "p must be at least 1, not %lld", (long long)p);
+    int64_t p;
+    TRY(attr_norm_order(context, &p));
     GEValue *sums = add_pool(context, add_norm_term(context, input(context, 0), p), FOLD_SUM, &windows);
     return set_output_like_input(context, 0, add_norm_root(context, sums, p));
 }
@@ -114,7 +115,7 @@ static GEStatus find_unpooled_shape(GEContext *context, GEShape *out_shape) {
         Window window = windows.at[axis];
         REQUIRE(context, window.length <= INT32_MAX, "an axis may have %d elements here, not %lld", INT32_MAX,
                 (long long)window.length);
-        window.length = INT32_MAX;
+        window.length = INT32_MAX; /* so that placing it checks only the attributes */
         TRY(place_window(context, &window, PAD_AS_GIVEN, ROUND_DOWN));
         out_shape->dims[axis] =
             MAX((out_shape->dims[axis] - 1) * window.stride + window.size - window.before - window.after, 0);
@@ -130,7 +131,7 @@ static GEStatus expand_max_unpool(GEContext *context) {
             SHAPE_TEXT(x->shape), SHAPE_TEXT(indices->shape));
     GEShape shape;
     TRY(find_unpooled_shape(context, &shape));
-    GEValue *zeros = add_broadcast(context, add_scalar_like(context, x, 0), &GE_SHAPE(GEShapeGetShapeSize(&shape)));
+    GEValue *zeros = add_zeros(context, x->dtype, &GE_SHAPE(GEShapeGetShapeSize(&shape)));
     GEValue *y = GE_APPLY(context, "ScatterElements", zeros, add_flat(context, indices), add_flat(context, x));
     y = add_reshape(context, y, &shape);
     Integers wanted;
@@ -138,13 +139,13 @@ static GEStatus expand_max_unpool(GEContext *context) {
     if (!wanted.count) return GEContextSetOutput(context, 0, y);
     REQUIRE(context, wanted.count == (size_t)shape.rank, "output_shape must have %d entries, not %zu", shape.rank,
             wanted.count);
-    int64_t pads[2 * GE_MAX_RANK] = {0};
+    Padding padding = {0};
     for (size_t axis = 0; axis < wanted.count; axis++) {
         REQUIRE(context, wanted.items[axis] >= shape.dims[axis], "output_shape must be at least %s",
                 SHAPE_TEXT(&shape));
-        pads[2 * axis + 1] = wanted.items[axis] - shape.dims[axis];
+        padding.after[axis] = wanted.items[axis] - shape.dims[axis];
     }
-    return GEContextSetOutput(context, 0, GE_APPLY(context, "PadV3", y, add_integers(context, pads, 2 * wanted.count)));
+    return GEContextSetOutput(context, 0, add_pad(context, y, &padding));
 }
 
 #define WINDOW_ATTRS "kernel_shape: ListInt, strides: ListInt?, pads: ListInt?"

@@ -2,11 +2,11 @@
 
 enum { LONG_LINE = 64, FEWEST_NARROW_ROWS = 4 };
 
-Plane plane_at(const GEValue *value, int axis) {
+Images images_at(const GEValue *value, int axis) {
     const GEShape *shape = value->shape;
-    return (Plane){shape_product(shape, 0, MAX(axis - 1, 0)), axis ? (size_t)shape->dims[axis - 1] : 1,
-                   (size_t)shape->dims[axis],
-                   shape_product(shape, axis + 1, shape->rank) * element_words(value->dtype)};
+    return (Images){shape_product(shape, 0, MAX(axis - 1, 0)), axis ? (size_t)shape->dims[axis - 1] : 1,
+                    (size_t)shape->dims[axis],
+                    shape_product(shape, axis + 1, shape->rank) * element_words(value->dtype)};
 }
 
 int take_plane(const GEShape *shape, uint32_t *axes) {
@@ -20,8 +20,8 @@ int take_plane(const GEShape *shape, uint32_t *axes) {
 
 PlanePlan plan_plane(GEContext *context, size_t pitch, size_t buffers, size_t vertical_taps, size_t horizontal_taps) {
     int axis = (int)GEContextGetInt(context, "axis");
-    PlanePlan plan = {plane_at(input(context, 0), axis), plane_at(&context->node->outputs[0], axis), pitch};
-    size_t rows = plan.y.images * plan.y.height, y_pitch = plan.y.width * plan.y.channels;
+    PlanePlan plan = {images_at(input(context, 0), axis), images_at(&context->node->outputs[0], axis), pitch};
+    size_t rows = plan.y.count * plan.y.height, y_pitch = plan.y.width * plan.y.channels;
     plan.batch = MAX(1, GEContextGetPlatformInfo(context)->l1_bytes / 4 / sizeof(Word) / MAX(pitch, y_pitch));
     if (plan.x.channels < LONG_LINE / 4) plan.batch = round_up(plan.batch, FEWEST_NARROW_ROWS);
     plan.batch = MIN(plan.batch, rows);

@@ -4,20 +4,20 @@
 
 #include "ops/reduce/reduction.h"
 
-/* A tensor as [images, height, width, channels], with the channels counted in words. */
+/* A tensor as [count, height, width, channels], with the channels counted in words. */
 typedef struct {
-    size_t images, height, width, channels;
-} Plane;
+    size_t count, height, width, channels;
+} Images;
 
 /* `axis` is the horizontal one. The vertical one comes before it, and has a length of 1 if there is none. */
-Plane plane_at(const GEValue *value, int axis);
+Images images_at(const GEValue *value, int axis);
 
 /* Takes the axes of one plane out of `axes`, and returns the horizontal one. */
 int take_plane(const GEShape *shape, uint32_t *axes);
 
 /* The output rows, in batches whose scratch rows stay in the first-level cache. */
 typedef struct {
-    Plane x, y;
+    Images x, y;
     size_t pitch, batch;
     Split rows;
 } PlanePlan;

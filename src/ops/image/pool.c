@@ -2,6 +2,7 @@
 #include "ops/image/plane.h"
 #include "ops/image/taps.h"
 #include "ops/image/window.h"
+#include "ops/movement/arguments.h"
 
 typedef struct {
     Windows windows;
@@ -37,7 +38,7 @@ static GEStatus read_pooling(GEContext *context, const GEShape *shape, Rounding 
     }
     Rounding rounding = mode == CALCULATED && GEContextGetBool(context, "ceil_mode") ? ceil_rounding : ROUND_DOWN;
     for (int axis = 0; axis < 4; axis++) {
-        if (windows + axis != spatial && windows + axis != spatial + 1) {
+        if (axis != out_pooling->height_axis && axis != out_pooling->height_axis + 1) {
             REQUIRE(context, sizes[axis] == 1 && strides[axis] == 1,
                     "ksize and strides must be 1 for the batch and the channels, not %lld and %lld on axis %d",
                     (long long)sizes[axis], (long long)strides[axis], axis);
@@ -102,7 +103,6 @@ static int64_t find_covering_windows(const void *state, int64_t element, double 
     const Window *window = state;
     int64_t taps = most_covering_windows(window), first = (element + window->before) / window->stride - taps + 1;
     for (int64_t index = first; index < first + taps; index++) {
-
         out_weights[index - first] =
             index >= 0 && index < window->count && element + window->before - index * window->stride < window->size;
     }
@@ -120,7 +120,7 @@ static GEStatus expand_avg_pool_grad(GEContext *context) {
     TRY(require_pooled(context, 1, &shape, &pooling));
     GEValue *gradient = input(context, 1);
     if (!gradient->elements || !GEShapeGetShapeSize(&shape))
-        return GEContextSetOutput(context, 0, add_broadcast(context, add_scalar_like(context, gradient, 0), &shape));
+        return GEContextSetOutput(context, 0, add_zeros(context, gradient->dtype, &shape));
     AxisTaps taps[4] = {0};
     for (int axis = pooling.height_axis; axis <= pooling.height_axis + 1; axis++) {
         const Window *window = &pooling.windows.at[axis];

@@ -1,7 +1,9 @@
 /* Resizing: every mode is a table of taps for each axis. */
 #include "ops/image/plane.h"
 #include "ops/image/taps.h"
+#include "ops/movement/arguments.h"
 
+#include <float.h>
 #include <math.h>
 
 /* These three follow the order of their names in read_method. A mode is also the radius of its filter. */
@@ -40,9 +42,8 @@ static GEStatus set_size(GEContext *context, AxisMap *map, int64_t size) {
     return GE_SUCCESS;
 }
 
-/* The size is length * to / from + rounding, rounded down. */
-static GEStatus set_scale(GEContext *context, AxisMap *map, double to, double from, double rounding) {
-    double size = (double)map->length * to / from + rounding;
+/* The size is rounded down. */
+static GEStatus set_scale(GEContext *context, AxisMap *map, double to, double from, double size) {
     REQUIRE(context, to > 0 && size <= INT32_MAX, "a scale must be positive and give at most %d elements, but is %g",
             INT32_MAX, to / from);
     map->outputs = (int64_t)size;
@@ -141,9 +142,7 @@ static GEStatus resize(GEContext *context, const Method *method, const AxisMap *
     GEValue *x = input(context, 0);
     GEShape shape = *x->shape;
     for (int axis = 0; axis < shape.rank; axis++) shape.dims[axis] = maps[axis].outputs;
-    if (!GEShapeGetShapeSize(&shape))
-        return GEContextSetOutput(context, 0,
-                                  add_broadcast(context, GEContextAddScalar(context, result_dtype, 0), &shape));
+    if (!GEShapeGetShapeSize(&shape)) return GEContextSetOutput(context, 0, add_zeros(context, result_dtype, &shape));
     REQUIRE(context, x->elements, "the empty shape %s cannot be resized to %s", SHAPE_TEXT(x->shape),
             SHAPE_TEXT(&shape));
 
@@ -167,8 +166,8 @@ static GEStatus resize(GEContext *context, const Method *method, const AxisMap *
 
 static GEStatus expand_resize_v2(GEContext *context) {
     GEValue *x = input(context, 0);
-    bool aligns_corners = GEContextGetBool(context, "align_corners"),
-         has_half_pixels = GEContextGetBool(context, "half_pixel_centers");
+    bool aligns_corners = GEContextGetBool(context, "align_corners");
+    bool has_half_pixels = GEContextGetBool(context, "half_pixel_centers");
     REQUIRE(context, !aligns_corners || !has_half_pixels, "align_corners and half_pixel_centers exclude each other");
     Method method = {(Mode)variant_of(context), aligns_corners ? ALIGN_CORNERS : ASYMMETRIC,
                      aligns_corners ? PREFER_CEIL : FLOOR};
@@ -197,11 +196,9 @@ typedef struct {
 static GEStatus read_axes(GEContext *context, AxisList *out_list) {
     int rank = input(context, 0)->shape->rank;
     Integers given = attr_integers(context, "axes");
-    uint32_t mask;
-    TRY(resolve_axes(context, given.items, given.count, rank, &mask));
-    out_list->count = given.count ? (int)given.count : rank;
-    for (int i = 0; i < out_list->count; i++) out_list->axes[i] = given.count ? (int)(given.items[i] + rank) % rank : i;
-    return GE_SUCCESS;
+    size_t count = given.count ? given.count : (size_t)rank;
+    out_list->count = (int)count;
+    return resolve_axis_list(context, given, count, rank, out_list->axes);
 }
 
 static bool is_given(const GEContext *context, size_t position) {
@@ -218,6 +215,13 @@ static GEStatus read_reals(GEContext *context, size_t position, const char *name
     return GE_SUCCESS;
 }
 
+/* A float32 scale stands for any number that rounds to it: 0.7 lies just below 7 / 10, and still makes 7 of 10. */
+static GEStatus apply_scale(GEContext *context, AxisMap *map, double scale) {
+    double size = (double)map->length * scale, whole = rint(size);
+    bool is_whole = whole >= 1 && whole < 1 / FLT_EPSILON && (float)size == (float)whole;
+    return is_whole ? set_size(context, map, (int64_t)whole) : set_scale(context, map, scale, 1, size);
+}
+
 static GEStatus read_scales(GEContext *context, size_t position, const AxisList *list, AxisMap *maps) {
     double scales[GE_MAX_RANK];
     size_t count = 0;
@@ -226,10 +230,7 @@ static GEStatus read_scales(GEContext *context, size_t position, const AxisList 
         for (size_t i = 0; i < count; i++) scales[i] = listed[i];
     else
         TRY(read_reals(context, position, "scales", list->count, scales));
-    for (int i = 0; i < list->count; i++) {
-        AxisMap *map = &maps[list->axes[i]];
-        TRY(set_scale(context, map, scales[i], 1, 0));
-    }
+    for (int i = 0; i < list->count; i++) TRY(apply_scale(context, &maps[list->axes[i]], scales[i]));
     return GE_SUCCESS;
 }
 
@@ -248,8 +249,10 @@ static GEStatus read_sizes(GEContext *context, size_t position, const AxisList *
         TRY(set_size(context, map, sizes.items[i]));
         if (!i || (map->to * chosen.from < chosen.to * map->from) == (policy == NOT_LARGER)) chosen = *map;
     }
-    for (int i = 0; i < list->count && policy != STRETCH; i++)
-        TRY(set_scale(context, &maps[list->axes[i]], chosen.to, chosen.from, 0.5));
+    for (int i = 0; i < list->count && policy != STRETCH; i++) {
+        AxisMap *map = &maps[list->axes[i]];
+        TRY(set_scale(context, map, chosen.to, chosen.from, (double)map->length * chosen.to / chosen.from + 0.5));
+    }
     return GE_SUCCESS;
 }
 
@@ -307,9 +310,9 @@ static GEStatus expand_resize(GEContext *context) {
 
 #define CORNER_ATTRS "align_corners: Bool = false, half_pixel_centers: Bool = false, "
 #define RESIZE_ATTRS                                                                                                   \
-    "coordinate_transformation_mode: String = \"half_pixel\", cubic_coeff_a: Float = -0.75, exclude_outside: Int = "   \
-    "0, "                                                                                                              \
-    "extrapolation_value: Float = 0, mode: String = \"nearest\", nearest_mode: String = \"round_prefer_floor\""
+    "coordinate_transformation_mode: String = \"half_pixel\", cubic_coeff_a: Float = -0.75, "                          \
+    "exclude_outside: Int = 0, extrapolation_value: Float = 0, mode: String = \"nearest\", "                           \
+    "nearest_mode: String = \"round_prefer_floor\""
 #define RESIZE(type, ...)                                                                                              \
     GE_OP_DEF(type, .inputs = "x, roi?, scales?, sizes?", .outputs = "y", .value_inputs = "roi, scales, sizes",        \
               .dtypes = GE_DTYPES_ALL, .expand = expand_resize, __VA_ARGS__)

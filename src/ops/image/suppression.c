@@ -1,7 +1,7 @@
 /* Non-maximum suppression. The first stage selects for each batch and class, and the second packs the selections. */
 #include "kernels/image/search.h"
 #include "kernels/reduce/rank.h"
-#include "ops/support.h"
+#include "ops/movement/arguments.h"
 
 #include <math.h>
 
@@ -43,11 +43,9 @@ static GEStatus measure(GEContext *context, SuppressionTiling *out) {
             SHAPE_TEXT(scores));
     REQUIRE(context, count <= INT32_MAX, "there may be %d boxes, not %lld", INT32_MAX, (long long)count);
     TRY(require_dtype(context, SCORES, GE_DTYPES_HALF | GE_DTYPE(GE_DT_FLOAT)));
-    for (size_t position = MAX_OUTPUT_SIZE; position <= SCORE_THRESHOLD; position++) {
-        const GEValue *value = input(context, position);
-        REQUIRE(context, !value || value->elements == 1, "input %zu must have one element, but has shape %s", position,
-                SHAPE_TEXT(value->shape));
-    }
+    for (size_t position = MAX_OUTPUT_SIZE; position <= SCORE_THRESHOLD; position++)
+        if (input(context, position))
+            TRY(require_one_element(context, input(context, position), node_input_name(context->node, position)));
     const GEValue *limit = input(context, MAX_OUTPUT_SIZE);
     const GETensor *known = limit ? GEContextGetInputTensor(context, MAX_OUTPUT_SIZE) : NULL;
     *out = (SuppressionTiling){
@@ -77,8 +75,8 @@ static GEStatus tile_suppression(GEContext *context) {
     t.rank_bytes = round_up(rank_scratch_bytes(&(Ranking){GE_DT_FLOAT, t.boxes, t.boxes}), CACHE_LINE);
     t.bands = MIN(divide_up(MAX(t.most, 1), BOXES_PER_BAND), MOST_BANDS);
     t.pitch = round_up(t.bands > 1 ? t.boxes : t.most, BAND_ALIGNMENT) + t.bands * BAND_ALIGNMENT;
-    Split lists = t.split = split_work(context, t.lists, 50 + 10 * (double)t.boxes, 1);
-    GEContextSetBlockDim(context, split_blocks(lists));
+    t.split = split_work(context, t.lists, 50 + 10 * (double)t.boxes, 1);
+    GEContextSetBlockDim(context, split_blocks(t.split));
     GEContextSetWorkspaceSize(context, t.lists * (1 + t.most) * sizeof(int32_t));
     GEContextSetScratchSize(context, t.rank_bytes + BOX_VALUES * t.pitch * sizeof(float));
     TRY(GEContextAddStage(context, 1));

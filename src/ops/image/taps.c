@@ -18,7 +18,7 @@ typedef struct {
 } ResampleTiling;
 
 static GEStatus infer_resample(GEContext *context) {
-    Plane x = plane_at(input(context, 0), (int)GEContextGetInt(context, "axis"));
+    Images x = images_at(input(context, 0), (int)GEContextGetInt(context, "axis"));
     const GEValue *rows = input(context, VERTICAL), *columns = input(context, HORIZONTAL);
     set_plane_shape(context, (int64_t)(rows ? rows->elements : x.height),
                     (int64_t)(columns ? columns->elements : x.width));
@@ -31,7 +31,7 @@ static Taps describe_taps(const GEContext *context, size_t position) {
 }
 
 static GEStatus tile_resample(GEContext *context) {
-    Plane x = plane_at(input(context, 0), (int)GEContextGetInt(context, "axis"));
+    Images x = images_at(input(context, 0), (int)GEContextGetInt(context, "axis"));
     ResampleTiling t = {resample_kernels(isa_of(context)), describe_taps(context, VERTICAL),
                         describe_taps(context, HORIZONTAL)};
     t.plan = plan_plane(context, x.width * x.channels, t.horizontal.outputs != 0, t.vertical.taps, t.horizontal.taps);
@@ -47,8 +47,8 @@ static Taps bind_taps(const GEContext *context, size_t position, Taps taps) {
 static GEStatus run_resample(GEContext *context, size_t block) {
     const ResampleTiling *t = GEContextGetTilingData(context);
     const PlanePlan *plan = &t->plan;
-    Taps vertical = bind_taps(context, VERTICAL, t->vertical),
-         horizontal = bind_taps(context, HORIZONTAL, t->horizontal);
+    Taps vertical = bind_taps(context, VERTICAL, t->vertical);
+    Taps horizontal = bind_taps(context, HORIZONTAL, t->horizontal);
     size_t y_pitch = plan->y.width * plan->y.channels, words = element_words(vertical.dtype);
     Range rows = split_range(plan->rows, block);
     const Word *image =
@@ -118,8 +118,8 @@ static GEValue *resample_stored(GEContext *context, Stored stored, const AxisTap
     while (y && axes) {
         uint32_t before = axes;
         int axis = take_plane(y->shape, &axes);
-        AxisTaps rows = axis ? moved[axis - 1] : (AxisTaps){0},
-                 columns = before & axis_bit(axis) ? moved[axis] : (AxisTaps){0};
+        AxisTaps rows = axis ? moved[axis - 1] : (AxisTaps){0};
+        AxisTaps columns = before & axis_bit(axis) ? moved[axis] : (AxisTaps){0};
         y = GEContextAddOp(context, "_Resample", GE_VALUES(y, rows.first, rows.weights, columns.first, columns.weights),
                            GE_ATTRS(GE_INT("axis", axis)));
     }

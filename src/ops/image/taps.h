@@ -11,8 +11,7 @@ typedef struct {
 /* Returns the first input of `output`, and stores the weights from that one on. */
 typedef int64_t TapFunction(const void *state, int64_t output, double *out_weights);
 
-/* Inputs outside [0, length) stand for the nearest one inside. With `taps` 0, an output is a copy of its first input.
- */
+/* Inputs outside [0, length) stand for the nearest one inside. With no taps, an output copies its first input. */
 GEStatus add_taps(GEContext *context, GEDataType dtype, int64_t length, int64_t outputs, int64_t taps,
                   TapFunction *function, const void *state, AxisTaps *out_taps);
 

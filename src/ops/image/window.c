@@ -97,7 +97,8 @@ static GEStatus tile_pool(GEContext *context) {
                     {(FoldOperation)GEContextGetInt(context, "operation"), x->dtype},
                     window_attr(context, "vertical"),
                     window_attr(context, "horizontal")};
-    size_t channels = plane_at(x, (int)GEContextGetInt(context, "axis")).channels, stride = (size_t)t.horizontal.stride;
+    size_t channels = images_at(x, (int)GEContextGetInt(context, "axis")).channels,
+           stride = (size_t)t.horizontal.stride;
     size_t padded = (size_t)(t.horizontal.count - 1) * stride + (size_t)extent_of(&t.horizontal);
     t.is_vertical_only = changes_nothing(&t.horizontal);
     t.is_subsampled = stride > 1 && stride * channels * sizeof(Word) < GEContextGetPlatformInfo(context)->vector_bytes;
@@ -114,8 +115,8 @@ static void fold_vertically(const PoolTiling *t, const Word *x, size_t first, si
     size_t image = first / height, row = first % height;
     while (count) {
         Range cells = window_cells(window, (int64_t)row, 0, window->length);
-        size_t taps = cells.end - cells.start,
-               repeats = taps == (size_t)window->size ? MIN(count, MIN(whole_end, height) - row) : 1;
+        size_t taps = cells.end - cells.start;
+        size_t repeats = taps == (size_t)window->size ? MIN(count, MIN(whole_end, height) - row) : 1;
         int64_t top =
             taps ? (int64_t)row * window->stride + (int64_t)cells.start * window->dilation - window->before : 0;
         t->folds->lines(t->fold, x + (image * t->plan.x.height + (size_t)top) * x_pitch, to,
@@ -130,9 +131,8 @@ static void fold_vertically(const PoolTiling *t, const Word *x, size_t first, si
 
 static void fold_horizontally(const PoolTiling *t, Word *rows, size_t count, Word *y) {
     const Window *window = &t->horizontal;
-    size_t channels = t->plan.x.channels, pitch = t->plan.pitch, width = t->plan.y.width,
-           stride = (size_t)window->stride;
-    size_t size = (size_t)window->size, gap = (size_t)window->dilation * channels;
+    size_t channels = t->plan.x.channels, pitch = t->plan.pitch, width = t->plan.y.width;
+    size_t stride = (size_t)window->stride, size = (size_t)window->size, gap = (size_t)window->dilation * channels;
     if (stride == 1) {
         t->folds->lines(t->fold, rows, y, &(Lines){size, gap, width * channels, count, pitch, width * channels});
     } else if (t->is_subsampled) {
@@ -185,6 +185,15 @@ static bool covers_axis(const Window *window) {
     return window->count == 1 && window->dilation == 1 && window->size - window->before >= window->length;
 }
 
+/* Rounding up lets a size or a stride reach far past the axis. Without that excess, the windows meet the same elements.
+ */
+static Window trimmed(Window window) {
+    int64_t reach = window.before + window.length;
+    window.size = MIN(window.size, (reach - 1) / window.dilation + 1);
+    window.stride = MIN(window.stride, reach);
+    return window;
+}
+
 GEValue *add_pool(GEContext *context, GEValue *x, FoldOperation operation, const Windows *windows) {
     if (!x) return NULL;
     GEShape pooled = pooled_shape(x->shape, windows);
@@ -198,7 +207,7 @@ GEValue *add_pool(GEContext *context, GEValue *x, FoldOperation operation, const
     for (int axis = 0; axis < rank; axis++) {
         const Window *window = &windows->at[axis];
         int to = (int)stored.perm[axis];
-        moved.at[to] = covers_axis(window) ? unit_window(1) : *window;
+        moved.at[to] = covers_axis(window) ? unit_window(1) : trimmed(*window);
         if (covers_axis(window)) covered |= axis_bit(to);
         if (!changes_nothing(&moved.at[to])) sliding |= axis_bit(to);
     }

@@ -12,6 +12,8 @@ GEStatus set_reshaped_output(GEContext *context, GEValue *value) {
     return GEContextSetOutput(context, 0, value);
 }
 
+GEStatus infer_int64(GEContext *context) { return GEContextSetOutputDataType(context, 0, GE_DT_INT64); }
+
 GEStatus read_list(GEContext *context, size_t position, const char *attr, Integers *out_list) {
     if (input(context, position)) return read_integers(context, position, out_list);
     *out_list = attr_integers(context, attr);
@@ -94,6 +96,12 @@ GEShape permuted_shape(const GEShape *shape, const int64_t *perm) {
     GEShape permuted = {.rank = shape->rank};
     for (int i = 0; i < shape->rank; i++) permuted.dims[i] = shape->dims[perm[i]];
     return permuted;
+}
+
+void permuted_strides(const GEShape *shape, const int64_t *perm, int64_t *out_strides) {
+    int64_t strides[GE_MAX_RANK];
+    dense_strides(shape, strides);
+    for (int i = 0; i < shape->rank; i++) out_strides[i] = strides[perm[i]];
 }
 
 void invert_permutation(const int64_t *perm, int rank, int64_t *out_inverse) {

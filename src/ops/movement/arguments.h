@@ -1,4 +1,4 @@
-/* Shapes, axes and permutations as the movement operators read and build them. */
+/* Shapes, axes and permutations as operators read and build them. */
 #pragma once
 
 #include "ops/movement/layout.h"
@@ -10,6 +10,8 @@ GEStatus set_output_like(GEContext *context, size_t output, GEValue *value, size
 
 /* Sets output 0, whose axes have a new meaning, so that it is ND. */
 GEStatus set_reshaped_output(GEContext *context, GEValue *value);
+
+GEStatus infer_int64(GEContext *context); /* an InferDataType hook */
 
 /* A list that is a value input in newer opsets and an attribute in older ones. */
 GEStatus read_list(GEContext *context, size_t position, const char *attr, Integers *out_list);
@@ -33,6 +35,9 @@ GEStatus require_one_element(const GEContext *context, const GEValue *value, con
 
 /* The strides of a dense, row-major tensor. */
 void dense_strides(const GEShape *shape, int64_t *out_strides);
+
+/* The strides with which a permutation of a dense tensor of `shape` reads it. */
+void permuted_strides(const GEShape *shape, const int64_t *perm, int64_t *out_strides);
 
 GEShape permuted_shape(const GEShape *shape, const int64_t *perm);
 void invert_permutation(const int64_t *perm, int rank, int64_t *out_inverse);

@@ -3,8 +3,6 @@
 #include "ops/movement/copy.h"
 #include "ops/movement/positions.h"
 
-#include <inttypes.h>
-
 enum { FLAGS_PER_PASS = 512 };
 
 typedef struct {
@@ -144,9 +142,9 @@ static GEStatus tile_compress(GEContext *context) {
     const GEValue *x = input(context, 0);
     FlagTiling tiling = {.shape = *GEContextGetOutputShape(context, 0)};
     TRY(attr_axis(context, "axis", tiling.shape.rank, &tiling.axis));
-    size_t rows = shape_product(&tiling.shape, 0, tiling.axis);
+    size_t rows = x->elements ? shape_product(&tiling.shape, 0, tiling.axis) : 0;
     size_t cell = shape_product(&tiling.shape, tiling.axis + 1, tiling.shape.rank) * dtype_size(x->dtype);
-    tiling.picks = (Picks){.rows = rows, .slots = rows && cell ? value_bytes(x) / rows / cell : 0, .cell = cell};
+    tiling.picks = (Picks){.rows = rows, .slots = rows ? value_bytes(x) / rows / cell : 0, .cell = cell};
     return launch_counting(context, &tiling, (size_t)tiling.shape.dims[tiling.axis],
                            (double)rows * copy_nanoseconds(cell));
 }

@@ -1,75 +1,9 @@
 /* Operators that make tensors from a few numbers, or by repeating another. */
 #include "ops/movement/arguments.h"
-#include "ops/movement/copy.h"
+#include "ops/onnx/dtype.h"
 
 #include <inttypes.h>
 #include <math.h>
-
-/* ---- Sequences ---- */
-
-typedef struct {
-    uint64_t start, step; /* unsigned, since the product of step and index may wrap */
-    Split split;
-} SequenceTiling;
-
-GEValue *add_sequence(GEContext *context, int64_t start, int64_t step, int64_t count) {
-    return GEContextAddOp(context, "_Sequence", NULL, 0,
-                          GE_ATTRS(GE_INT("start", start), GE_INT("step", step), GE_INT("count", count)));
-}
-
-static GEStatus infer_int64(GEContext *context) { return GEContextSetOutputDataType(context, 0, GE_DT_INT64); }
-
-static GEStatus infer_sequence(GEContext *context) {
-    *GEContextGetOutputShape(context, 0) = GE_SHAPE(GEContextGetInt(context, "count"));
-    return GE_SUCCESS;
-}
-
-static GEStatus tile_sequence(GEContext *context) {
-    SequenceTiling tiling = {(uint64_t)GEContextGetInt(context, "start"), (uint64_t)GEContextGetInt(context, "step"),
-                             split_work(context, context->node->outputs[0].elements, 0.3, CACHE_LINE)};
-    return launch_split(context, tiling.split, &tiling, sizeof tiling);
-}
-
-static GEStatus run_sequence(GEContext *context, size_t block) {
-    SequenceTiling tiling = *(const SequenceTiling *)GEContextGetTilingData(context);
-    Range range = split_range(tiling.split, block);
-    uint64_t *y = GEContextGetOutputData(context, 0);
-    for (size_t i = range.start; i < range.end; i++) y[i] = tiling.start + i * tiling.step;
-    return GE_SUCCESS;
-}
-
-static GEStatus expand_integer_range(GEContext *context, GEDataType dtype, bool is_closed) {
-    int64_t start = 0, limit = 0, delta = 0;
-    TRY(read_integer(context, 0, &start));
-    TRY(read_integer(context, 1, &limit));
-    TRY(read_integer(context, 2, &delta));
-    REQUIRE(context, delta, "expected a delta other than 0");
-    __int128 distance = delta > 0 ? (__int128)limit - start : (__int128)start - limit;
-    __int128 step = delta > 0 ? delta : -(__int128)delta, count = MAX(distance + is_closed + step - 1, 0) / step;
-    REQUIRE(context, count <= INT64_MAX, "the range from %" PRId64 " to %" PRId64 " is too long", start, limit);
-    GEValue *sequence = add_sequence(context, start, delta, (int64_t)count);
-    return GEContextSetOutput(context, 0, add_cast(context, sequence, dtype));
-}
-
-static GEStatus expand_range(GEContext *context) {
-    bool is_closed = GEContextGetBool(context, "is_closed");
-    GEDataType dtype =
-        dtype_promote(dtype_promote(input(context, 0)->dtype, input(context, 1)->dtype), input(context, 2)->dtype);
-    REQUIRE(context, dtype_in(dtype, GE_DTYPES_NUMBER), "expected start, limit and delta of one number type");
-    if (dtype_in(dtype, GE_DTYPES_INTEGER)) return expand_integer_range(context, dtype, is_closed);
-
-    double start = 0, limit = 0, delta = 0;
-    TRY(read_real(context, 0, &start));
-    TRY(read_real(context, 1, &limit));
-    TRY(read_real(context, 2, &delta));
-    double steps = (limit - start) / delta, count = is_closed ? floor(steps) + 1 : ceil(steps);
-    REQUIRE(context, delta != 0 && count < 0x1p62, "the range from %g to %g in steps of %g has no end", start, limit,
-            delta);
-    GEValue *index = add_cast(context, add_sequence(context, 0, 1, (int64_t)MAX(count, 0)), GE_DT_DOUBLE);
-    GEValue *distance = GE_APPLY(context, "Mul", index, GEContextAddScalar(context, GE_DT_DOUBLE, delta));
-    GEValue *y = GE_APPLY(context, "Add", distance, GEContextAddScalar(context, GE_DT_DOUBLE, start));
-    return GEContextSetOutput(context, 0, add_cast(context, y, dtype));
-}
 
 /* ---- Repeating ---- */
 
@@ -100,6 +34,7 @@ static GEStatus expand_filled_like(GEContext *context) {
                               add_broadcast(context, add_scalar_like(context, x, variant_of(context)), x->shape));
 }
 
+/* Whether x must fit the given shape, or the two are widened to fit each other. */
 enum { TO_SHAPE, WITH_SHAPE };
 
 static GEStatus expand_broadcast(GEContext *context) {
@@ -221,34 +156,23 @@ static GEStatus expand_trilu(GEContext *context) {
 }
 
 static GEStatus expand_eye_like(GEContext *context) {
-    static const GEDataType onnx_dtypes[] = {
-        GE_DT_UNDEFINED, GE_DT_FLOAT,  GE_DT_UINT8,     GE_DT_INT8,       GE_DT_UINT16,  GE_DT_INT16,
-        GE_DT_INT32,     GE_DT_INT64,  GE_DT_STRING,    GE_DT_BOOL,       GE_DT_FLOAT16, GE_DT_DOUBLE,
-        GE_DT_UINT32,    GE_DT_UINT64, GE_DT_COMPLEX64, GE_DT_COMPLEX128, GE_DT_BF16};
     const GEValue *x = input(context, 0);
     const GEAttr *number = GEContextGetAttr(context, "dtype");
     REQUIRE(context, x->shape->rank == 2, "expected a matrix, got shape %s", SHAPE_TEXT(x->shape));
-    REQUIRE(context,
-            !number || ((uint64_t)number->integer < COUNT_OF(onnx_dtypes) &&
-                        dtype_in(onnx_dtypes[number->integer], GE_DTYPES_ALL)),
-            "expected the dtype of a number or a bool, got %" PRId64, number->integer);
+    GEDataType dtype = number ? onnx_dtype(number->integer) : x->dtype;
+    REQUIRE(context, dtype != GE_DT_UNDEFINED, "expected the dtype of a number or a bool, got %" PRId64,
+            GEContextGetInt(context, "dtype"));
     GEValue *k = add_integer(context, GEContextGetInt(context, "k"));
     GEValue *eye = GE_APPLY(context, "Equal", add_diagonal_numbers(context, x->shape), k);
-    return GEContextSetOutput(context, 0, add_cast(context, eye, number ? onnx_dtypes[number->integer] : x->dtype));
+    return GEContextSetOutput(context, 0, add_cast(context, eye, dtype));
 }
 
-#define RANGE                                                                                                          \
-    .inputs = "start, limit, delta", .outputs = "y", .value_inputs = "start, limit, delta", .expand = expand_range
 #define FILLED_LIKE(value)                                                                                             \
     .inputs = "x", .outputs = "y", .flags = GE_OP_SHAPE_ONLY, .variant = (value), .expand = expand_filled_like
 #define BROADCAST(kind)                                                                                                \
     .inputs = "x, shape", .outputs = "y", .value_inputs = "shape", .variant = (kind), .expand = expand_broadcast
 
 const GEOpDef generate_ops[] = {
-    GE_OP_DEF("_Sequence", .outputs = "y", .attrs = "start: Int, step: Int, count: Int", .infer_data_type = infer_int64,
-              .infer_shape = infer_sequence, .tiling = tile_sequence, .kernel = run_sequence),
-    GE_OP_DEF("Range", .summary = "start, start + delta, ... up to limit, which only is_closed includes.", RANGE,
-              .attrs = "is_closed: Bool = false"),
     GE_OP_DEF("Fill", .summary = "A tensor of shape dims that holds value everywhere.", .inputs = "dims, value",
               .outputs = "y", .value_inputs = "dims", .expand = expand_fill),
     GE_OP_DEF("ZerosLike", .summary = "Zeros with the shape and dtype of x.", FILLED_LIKE(0)),
@@ -263,7 +187,6 @@ const GEOpDef generate_ops[] = {
     GE_OP_DEF("Trilu", .summary = "The lower or upper triangle of each matrix, from diagonal k.", .inputs = "x, k?",
               .outputs = "y", .attrs = "upper: Int = 0", .expand = expand_trilu),
 
-    GE_OP_DEF("OnnxRange", .summary = "ONNX Range: start, start + delta, ... short of limit.", RANGE),
     GE_OP_DEF("OnnxConstantOfShape", .summary = "ONNX ConstantOfShape: a tensor that holds value everywhere.",
               .inputs = "input", .outputs = "output", .attrs = "value: Tensor?", .value_inputs = "input",
               .expand = expand_constant_of_shape),

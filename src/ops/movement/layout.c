@@ -2,7 +2,6 @@
 
 #include "ops/movement/arguments.h"
 #include "ops/movement/copy.h"
-#include "ops/movement/regroup.h"
 
 #include <string.h>
 
@@ -11,12 +10,6 @@ typedef struct {
     Split split;
     size_t offset; /* in bytes */
 } StridedTiling;
-
-void permuted_strides(const GEShape *shape, const int64_t *perm, int64_t *out_strides) {
-    int64_t strides[GE_MAX_RANK];
-    dense_strides(shape, strides);
-    for (int i = 0; i < shape->rank; i++) out_strides[i] = strides[perm[i]];
-}
 
 /* Whether the strides visit consecutive elements. */
 static bool is_dense(const GEShape *shape, const int64_t *strides) {
@@ -48,6 +41,12 @@ GEValue *add_permute(GEContext *context, GEValue *x, const int64_t *perm) {
     if (!x->elements || is_dense(&shape, strides))
         return GEShapeEqual(&shape, x->shape) ? x : add_reshape(context, x, &shape);
     return GEContextAddOp(context, "_Permute", &x, 1, GE_ATTRS(GE_INT_LIST("perm", combined, rank)));
+}
+
+GEValue *add_reordered(GEContext *context, GEValue *x, const char *from, const char *to) {
+    int64_t perm[GE_MAX_RANK];
+    for (size_t i = 0; to[i]; i++) perm[i] = strchr(from, to[i]) - from;
+    return add_permute(context, x, perm);
 }
 
 GEValue *add_strided(GEContext *context, GEValue *x, const GEShape *shape, const int64_t *strides, int64_t offset) {

@@ -9,6 +9,9 @@
  * and those that can work in any order of axes move the permutation past themselves, until two cancel. */
 GEValue *add_permute(GEContext *context, GEValue *x, const int64_t *perm);
 
+/* Permutes between two orders of the same letters, one for each axis, such as "NCHW" and "NHWC". */
+GEValue *add_reordered(GEContext *context, GEValue *x, const char *from, const char *to);
+
 /* If `value` is a permutation of another, returns that one and stores the permutation. Else NULL. */
 GEValue *permutation_source(const GEValue *value, int64_t *out_perm);
 
@@ -27,7 +30,7 @@ typedef struct {
 
 Selection select_all(const GEShape *shape);
 
-/* The selection must lie inside x. These four move a permutation of their input past themselves. */
+/* The selection must lie inside x. These three, and add_pad, move a permutation of their input past themselves. */
 GEValue *add_slice(GEContext *context, GEValue *x, const Selection *selection);
 GEValue *add_axis_slice(GEContext *context, GEValue *x, int axis, int64_t start, int64_t count);
 GEValue *add_concat(GEContext *context, GEValue *const *parts, size_t count, int axis);

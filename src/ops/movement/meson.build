@@ -3,18 +3,22 @@ sources += files(
   'concat.c',
   'copy.c',
   'gather.c',
-  'generate.c',
   'layout.c',
   'pad.c',
   'positions.c',
   'scatter.c',
+  'sequence.c',
   'unique.c',
 )
 cold_sources += files(
   'arguments.c',
+  'col2im.c',
   'families.c',
+  'generate.c',
   'regroup.c',
   'reorder.c',
   'shape.c',
   'slice.c',
+  'split.c',
+  'trans_data.c',
 )

@@ -12,7 +12,7 @@ typedef struct {
     ptrdiff_t stride; /* of the input, in bytes */
 } PadAxis;
 
-enum { ROW_AXIS = 1, PLANE_AXIS };
+enum { COLUMN_AXIS, ROW_AXIS, PLANE_AXIS };
 
 /* The result is rows of cells. A cell holds the axes after the last padded one. */
 typedef struct {
@@ -51,9 +51,9 @@ static void fill_cells(const PadTiling *tiling, char *to, const char *value, Cop
 /* Rows whose source is NULL are all constant. */
 static void pad_rows(const PadTiling *tiling, char *to, const char *from, const char *value, CopyAxis rows) {
     ptrdiff_t cell = (ptrdiff_t)tiling->cell;
-    for (int64_t column = 0, total = tiling->axes[0].total; column < total;) {
+    for (int64_t column = 0, total = tiling->axes[COLUMN_AXIS].total; column < total;) {
         Segment part =
-            from ? segment_at(&tiling->axes[0], tiling->mode, column) : (Segment){total, .is_constant = true};
+            from ? segment_at(&tiling->axes[COLUMN_AXIS], tiling->mode, column) : (Segment){total, .is_constant = true};
         Plane plane = part.step == 1 ? (Plane){{1, 0, 0}, rows, (size_t)(part.count * cell)}
                                      : (Plane){rows, {(size_t)part.count, part.step * cell, cell}, tiling->cell};
         if (part.is_constant)
@@ -66,10 +66,10 @@ static void pad_rows(const PadTiling *tiling, char *to, const char *from, const 
 
 /* Small planes go faster side by side: the first row of each, then the second. */
 static void pad_planes(const PadTiling *tiling, char *to, const char *from, const char *value, CopyAxis planes) {
-    for (int64_t row = 0; row < tiling->axes[1].total; row++, to += tiling->row_bytes) {
-        Segment part = segment_at(&tiling->axes[1], tiling->mode, row);
-        pad_rows(tiling, to, from && !part.is_constant ? from + part.source * tiling->axes[1].stride : NULL, value,
-                 planes);
+    for (int64_t row = 0; row < tiling->axes[ROW_AXIS].total; row++, to += tiling->row_bytes) {
+        Segment part = segment_at(&tiling->axes[ROW_AXIS], tiling->mode, row);
+        pad_rows(tiling, to, from && !part.is_constant ? from + part.source * tiling->axes[ROW_AXIS].stride : NULL,
+                 value, planes);
     }
 }
 
@@ -120,8 +120,8 @@ static GEStatus tile_pad(GEContext *context) {
                         (PadMode)GEContextGetInt(context, "mode"), size, size};
     ptrdiff_t stride = (ptrdiff_t)size;
     for (int i = x->shape->rank - 1; i >= 0; i--) {
-        PadAxis axis = {before[i], x->shape->dims[i], y->shape->dims[i], stride},
-                *inner = &tiling.axes[MAX(tiling.rank - 1, 0)];
+        PadAxis axis = {before[i], x->shape->dims[i], y->shape->dims[i], stride};
+        PadAxis *inner = &tiling.axes[MAX(tiling.rank - 1, 0)];
         stride *= axis.size;
         if (axis.size == axis.total && !tiling.rank)
             tiling.cell = (size_t)stride;
@@ -131,7 +131,7 @@ static GEStatus tile_pad(GEContext *context) {
             tiling.axes[tiling.rank++] = axis;
     }
     while (tiling.rank < 2) tiling.axes[tiling.rank++] = (PadAxis){0, 1, 1, 0};
-    tiling.row_bytes = (size_t)tiling.axes[0].total * tiling.cell;
+    tiling.row_bytes = (size_t)tiling.axes[COLUMN_AXIS].total * tiling.cell;
     size_t budget = tile_budget(GEContextGetPlatformInfo(context)), rows = (size_t)tiling.axes[ROW_AXIS].total;
     bool by_planes = MIN(budget / (rows * tiling.row_bytes), (size_t)tiling.axes[PLANE_AXIS].size) > rows / 2;
     tiling.item_axis = by_planes ? PLANE_AXIS : ROW_AXIS;

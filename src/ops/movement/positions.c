@@ -12,10 +12,6 @@ typedef struct {
     size_t index_size;
 } PositionsTiling;
 
-static GEStatus infer_positions_dtype(GEContext *context) {
-    return GEContextSetOutputDataType(context, 0, GE_DT_INT64);
-}
-
 static GEStatus infer_positions(GEContext *context) {
     GEShape *shape = GEContextGetOutputShape(context, 0);
     *shape = *FIRST_INPUT_SHAPE(context);
@@ -152,8 +148,7 @@ Picks picks_from(const BatchedPicks *all, const int64_t *positions, size_t row, 
 
 const GEOpDef positions_ops[] = {
     GE_OP_DEF("_Positions", .inputs = "indices", .outputs = "y",
-              .attrs = "bounds: ListInt, strides: ListInt, tuples: Bool, wraps: Bool",
-              .infer_data_type = infer_positions_dtype, .infer_shape = infer_positions, .tiling = tile_positions,
-              .kernel = run_positions),
+              .attrs = "bounds: ListInt, strides: ListInt, tuples: Bool, wraps: Bool", .infer_data_type = infer_int64,
+              .infer_shape = infer_positions, .tiling = tile_positions, .kernel = run_positions),
     {0},
 };

@@ -25,6 +25,9 @@ GEStatus look_up_elements(GEContext *context, const GEShape *shape, GEValue *ind
 /* The shape of what a lookup picks from a tensor. */
 GEStatus picked_shape(const GEContext *context, const GEShape *shape, const Lookup *lookup, GEShape *out_shape);
 
+/* Replaces *x with a value in which what the lookup picks is combined with the updates. */
+GEStatus scatter_into(GEContext *context, GEValue **x, const Lookup *lookup, GEValue *updates, Combine combine);
+
 /* ---- For _Gather and _Scatter, whose inputs start with the tensor and the positions ---- */
 
 #define LOOKUP_PROTOTYPE "batch_rank: Int, first: Int, end: Int"

@@ -3,9 +3,6 @@
 
 #include "ops/movement/layout.h"
 
-/* The strides with which a permutation of a dense tensor of `shape` reads it. */
-void permuted_strides(const GEShape *shape, const int64_t *perm, int64_t *out_strides);
-
 /* One copy that does the work of `producer`, which is a _Permute or _Strided node, then of a reshape to `shape`, and
  * then of a permutation. NULL if there is none. */
 GEValue *add_merged_copy(GEContext *context, const Node *producer, const GEShape *shape, const int64_t *perm);

@@ -1,5 +1,7 @@
 /* ONNX Unique, by a stable radix sort of the slices. */
-#include "ops/movement/positions.h"
+#include "kernels/movement/index.h"
+#include "kernels/reduce/rank.h"
+#include "ops/movement/arguments.h"
 
 #include <math.h>
 #include <string.h>
@@ -8,17 +10,13 @@ enum { OUT_VALUES, OUT_INDICES, OUT_INVERSE, OUT_COUNTS, OUTPUT_COUNT };
 
 typedef struct {
     const IndexKernels *kernels;
+    const RankKernels *rankers;
     GEShape shape;
     GEDataType dtype;
     int axis;
     bool is_sorted;
     size_t outer, count, inner;
 } UniqueTiling;
-
-typedef struct {
-    uint64_t key;
-    size_t slice;
-} Entry;
 
 static GEStatus find_axis(const GEContext *context, GEShape *out_shape, int *out_axis) {
     const GEValue *x = input(context, 0);
@@ -42,14 +40,14 @@ static GEStatus infer_unique(GEContext *context) {
 }
 
 static GEStatus tile_unique(GEContext *context) {
-    UniqueTiling tiling = {index_kernels(isa_of(context)), .dtype = input(context, 0)->dtype,
-                           .is_sorted = GEContextGetInt(context, "sorted")};
+    UniqueTiling tiling = {index_kernels(isa_of(context)), rank_kernels(isa_of(context)),
+                           .dtype = input(context, 0)->dtype, .is_sorted = GEContextGetInt(context, "sorted")};
     TRY(find_axis(context, &tiling.shape, &tiling.axis));
-    tiling.outer = shape_product(&tiling.shape, 0, tiling.axis);
+    tiling.outer = input(context, 0)->elements ? shape_product(&tiling.shape, 0, tiling.axis) : 0;
     tiling.count = (size_t)tiling.shape.dims[tiling.axis];
     tiling.inner = shape_product(&tiling.shape, tiling.axis + 1, tiling.shape.rank);
     size_t bytes;
-    REQUIRE(context, !__builtin_mul_overflow(tiling.count, 2 * sizeof(Entry), &bytes), "the shape %s is too large",
+    REQUIRE(context, !__builtin_mul_overflow(tiling.count, 2 * sizeof(Ranked), &bytes), "the shape %s is too large",
             SHAPE_TEXT(&tiling.shape));
     GEContextSetWorkspaceSize(context, bytes);
     return GEContextSetTilingData(context, &tiling, sizeof tiling);
@@ -67,62 +65,39 @@ static uint64_t key_of(const UniqueTiling *tiling, const void *x, size_t slice, 
     return isnan(value) ? UINT64_MAX : bits & sign ? -bits : bits | sign;
 }
 
-/* Sorts by one byte of the keys, from `entries` into `sorted`. */
-static void sort_by_digit(const Entry *entries, Entry *sorted, size_t count, int shift) {
-    size_t starts[256] = {0};
-    for (size_t i = 0; i < count; i++) starts[entries[i].key >> shift & 255]++;
-    for (size_t digit = 0, total = 0; digit < COUNT_OF(starts); digit++) {
-        total += starts[digit];
-        starts[digit] = total - starts[digit];
-    }
-    for (size_t i = 0; i < count; i++) sorted[starts[entries[i].key >> shift & 255]++] = entries[i];
-}
-
-/* Returns the half of the workspace that holds the sorted slices, with the keys of their first column. */
-static Entry *sort_slices(const UniqueTiling *tiling, const void *x, Entry *workspace) {
-    Entry *entries = workspace, *spare = workspace + tiling->count;
-    for (size_t i = 0; i < tiling->count; i++) entries[i] = (Entry){0, i};
+/* Sorts by each column from the last, and so leaves the slices with the keys of their first. */
+static void sort_slices(const UniqueTiling *tiling, const void *x, Ranked *entries) {
+    for (size_t i = 0; i < tiling->count; i++) entries[i] = (Ranked){0, i};
     for (size_t column = tiling->outer * tiling->inner; column--;) {
-        uint64_t varying = 0;
-        for (size_t i = 0; i < tiling->count; i++) {
-            entries[i].key = key_of(tiling, x, entries[i].slice, column);
-            varying |= entries[i].key ^ entries[0].key;
-        }
-        for (int shift = 0; shift < 64; shift += 8) {
-            if (!(varying >> shift & 255)) continue;
-            sort_by_digit(entries, spare, tiling->count, shift);
-            Entry *sorted = spare;
-            spare = entries;
-            entries = sorted;
-        }
+        for (size_t i = 0; i < tiling->count; i++) entries[i].key = ~key_of(tiling, x, entries[i].index, column);
+        tiling->rankers->sort(entries, entries + tiling->count, tiling->count);
     }
-    return entries;
 }
 
-static bool are_equal(const UniqueTiling *tiling, const void *x, Entry a, Entry b) {
+static bool are_equal(const UniqueTiling *tiling, const void *x, Ranked a, Ranked b) {
     bool equal = a.key == b.key;
     for (size_t column = 1; equal && column < tiling->outer * tiling->inner; column++)
-        equal = key_of(tiling, x, a.slice, column) == key_of(tiling, x, b.slice, column);
+        equal = key_of(tiling, x, a.index, column) == key_of(tiling, x, b.index, column);
     return equal;
 }
 
 static GEStatus run_unique(GEContext *context, size_t block) {
     const UniqueTiling *tiling = GEContextGetTilingData(context);
     const void *x = GEContextGetInputData(context, 0);
-    int64_t *firsts = GEContextGetOutputData(context, OUT_INDICES),
-            *inverse = GEContextGetOutputData(context, OUT_INVERSE);
+    int64_t *firsts = GEContextGetOutputData(context, OUT_INDICES);
+    int64_t *inverse = GEContextGetOutputData(context, OUT_INVERSE);
     int64_t *counts = GEContextGetOutputData(context, OUT_COUNTS);
-    const Entry *entries = sort_slices(tiling, x, GEContextGetWorkspace(context));
+    Ranked *entries = GEContextGetWorkspace(context);
+    sort_slices(tiling, x, entries);
 
-    /* `inverse` first holds the first slice that equals each slice, which either order then visits before the others.
-     */
+    /* For now, `inverse` holds the first slice that equals each slice. Either order visits that before the others. */
     for (size_t i = 0, first = 0; i < tiling->count; i++) {
         if (first != i && !are_equal(tiling, x, entries[first], entries[i])) first = i;
-        inverse[entries[i].slice] = (int64_t)entries[first].slice;
+        inverse[entries[i].index] = (int64_t)entries[first].index;
     }
     int64_t found = 0;
     for (size_t i = 0; i < tiling->count; i++) {
-        int64_t slice = (int64_t)(tiling->is_sorted ? entries[i].slice : i);
+        int64_t slice = (int64_t)(tiling->is_sorted ? entries[i].index : i);
         bool is_new = inverse[slice] == slice;
         if (is_new) firsts[found] = slice, counts[found] = 0;
         inverse[slice] = is_new ? found++ : inverse[inverse[slice]];

@@ -1,5 +1,5 @@
 /* Sets of axes, and the reshapes that go with them. */
-#include "ops/movement/layout.h"
+#include "ops/movement/arguments.h"
 #include "ops/reduce/reduction.h"
 
 #include <string.h>
@@ -51,9 +51,7 @@ GEValue *add_counting(GEContext *context, GEDataType dtype, int64_t count) {
 
 GEValue *add_without_axes(GEContext *context, GEValue *x, uint32_t axes) {
     if (!x) return NULL;
-    GEShape shape = {0};
-    for (int axis = 0; axis < x->shape->rank; axis++)
-        if (!(axes & axis_bit(axis))) shape.dims[shape.rank++] = x->shape->dims[axis];
+    GEShape shape = without_axes(x->shape, axes);
     return add_reshape(context, x, &shape);
 }
 
@@ -65,8 +63,8 @@ GEStatus find_channel_axis(GEContext *context, const GEShape *shape, const char 
     if (GEContextIsAttrSet(context, "data_format")) name = GEContextGetStr(context, "data_format");
     size_t known = 0;
     while (formats[known] && strcmp(formats[known], name) != 0) known++;
-    REQUIRE(context, formats[known], "the format must be NHWC, NDHWC, NCHW, NCDHW or ND, not %s", name);
-    *out_axis = known < 2 ? shape->rank - 1 : 1;
+    REQUIRE(context, formats[known], "the format must be NHWC, NDHWC, NCHW, NCDHW, NCL, NC or ND, not %s", name);
+    *out_axis = name[strlen(name) - 1] == 'C' ? shape->rank - 1 : 1;
     bool agrees = strcmp(name, GEFormatName(format)) == 0;
     return agrees && format != GE_FORMAT_ND ? GEContextSetOutputFormat(context, 0, format) : GE_SUCCESS;
 }

@@ -8,8 +8,7 @@ static GEStatus require_per_channel(GEContext *context, size_t first, size_t end
         const GEValue *value = input(context, position);
         REQUIRE(context, !value || value->elements == (size_t)count,
                 "%s must have %lld elements, one for each channel, but has shape %s",
-                GEGetOpInfo(GEContextGetNodeType(context))->inputs[position].name, (long long)count,
-                SHAPE_TEXT(value->shape));
+                node_input_name(context->node, position), (long long)count, SHAPE_TEXT(value->shape));
     }
     return GE_SUCCESS;
 }
@@ -145,14 +144,15 @@ static GEStatus group_norm(GEContext *context, int channel_axis, int64_t groups,
     const GEShape *shape = stored.source->shape;
     int axis = (int)stored.perm[channel_axis];
     int64_t channels = shape->dims[axis];
-    REQUIRE(context, groups >= 1 && channels % groups == 0, "%lld channels do not divide into %lld groups",
-            (long long)channels, (long long)groups);
+    REQUIRE(context, groups >= 1 ? channels % groups == 0 : groups == 0 && channels == 0,
+            "%lld channels do not divide into %lld groups", (long long)channels, (long long)groups);
     bool is_per_group = opset_of(context) < 21 && input(context, 1)->elements == (size_t)groups;
     TRY(require_per_channel(context, 1, 3, is_per_group ? groups : channels));
 
-    GEShape grouped = GE_SHAPE(shape->dims[0], (int64_t)shape_product(shape, 1, axis), groups, channels / groups,
+    int64_t members = channels / MAX(groups, 1);
+    GEShape grouped = GE_SHAPE(shape->dims[0], (int64_t)shape_product(shape, 1, axis), groups, members,
                                (int64_t)shape_product(shape, axis + 1, shape->rank));
-    GEShape weights = GE_SHAPE(groups, is_per_group ? 1 : channels / groups, 1);
+    GEShape weights = GE_SHAPE(groups, is_per_group ? 1 : members, 1);
     Normalized result = add_normalized(context, add_reshape(context, stored.source, &grouped),
                                        &(NormalizeOptions){axis_bit(1) | axis_bit(3) | axis_bit(4), epsilon, true,
                                                            add_reshape(context, input(context, 1), &weights),

@@ -78,9 +78,9 @@ static GEStatus expand_global_pool(GEContext *context) {
 
 static GEStatus expand_global_lp_pool(GEContext *context) {
     uint32_t axes;
+    int64_t p;
     TRY(find_spatial_axes(context, &axes));
-    int64_t p = GEContextGetInt(context, "p");
-    REQUIRE(context, p >= 1, "p must be at least 1, not %lld", (long long)p);
+    TRY(attr_norm_order(context, &p));
     GEValue *sum = add_sum(context, add_norm_term(context, input(context, 0), p), axes);
     return set_output_like_input(context, 0, add_norm_root(context, sum, p));
 }

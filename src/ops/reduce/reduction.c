@@ -179,12 +179,18 @@ GEValue *add_mean(GEContext *context, GEValue *x, uint32_t axes) {
     size_t count = reduced_count(x->shape, axes);
     bool is_float = dtype_in(x->dtype, GE_DTYPES_FLOAT);
     if (is_float && x->elements) return add_folds(context, x, FOLD_SUM, axes, count);
-    /* Integers add up in 64 bits, and none of them have a mean of 0. */
+    /* Integers add up in 64 bits. The mean of no integers is 0, and that of no floats NaN. */
     GEValue *wide = is_float || x->dtype == GE_DT_UINT64 ? x : add_cast(context, x, GE_DT_INT64);
     GEValue *sum = add_reduction(context, wide, FOLD_SUM, axes);
     GEValue *mean =
         ELEMENT(context, DIV, sum, add_scalar_like(context, sum, (double)(is_float ? count : MAX(count, 1))));
     return add_cast(context, mean, compute_dtype(x->dtype));
+}
+
+GEStatus attr_norm_order(const GEContext *context, int64_t *out_p) {
+    *out_p = GEContextGetInt(context, "p");
+    REQUIRE(context, *out_p >= 1, "p must be at least 1, not %lld", (long long)*out_p);
+    return GE_SUCCESS;
 }
 
 GEValue *add_norm_term(GEContext *context, GEValue *x, int64_t p) {

@@ -46,6 +46,9 @@ GEValue *add_mean(GEContext *context, GEValue *x, uint32_t axes);
 /* The index, as an integer of some width, of the first or last maximum or minimum. NaN beats every number. */
 GEValue *add_arg_extreme(GEContext *context, GEValue *x, FoldOperation operation, int axis, bool takes_last);
 
+/* The attribute p of a p-norm. */
+GEStatus attr_norm_order(const GEContext *context, int64_t *out_p);
+
 /* The p-th root of a sum of add_norm_term is the p-norm. */
 GEValue *add_norm_term(GEContext *context, GEValue *x, int64_t p);
 GEValue *add_norm_root(GEContext *context, GEValue *sum, int64_t p);

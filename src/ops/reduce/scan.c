@@ -1,5 +1,5 @@
 /* Running sums and products. */
-#include "ops/movement/layout.h"
+#include "ops/movement/arguments.h"
 #include "ops/reduce/reduction.h"
 
 enum { TILE_WORDS = 1024 };
@@ -57,10 +57,8 @@ static GEStatus run_scan(GEContext *context, size_t block) {
 
 static GEStatus expand_cumulative(GEContext *context) {
     GEValue *x = input(context, 0);
-    int64_t wanted_axis = 0;
     int axis;
-    TRY(read_integer(context, 1, &wanted_axis));
-    TRY(resolve_axis(context, wanted_axis, x->shape->rank, &axis));
+    TRY(read_axis(context, 1, x->shape->rank, &axis));
     if (!x->elements) return GEContextSetOutput(context, 0, x);
     Stored stored = as_stored(x);
     GEValue *y = GEContextAddOp(context, "_Scan", GE_VALUES(add_widened(context, stored.source)),
