@@ -67,25 +67,24 @@ INLINE Floats log1p_floats(Floats x) {
     return UNLIKELY(any_lane(is_not_positive_normal(sum))) ? log_at_edges(sum, result) : result;
 }
 
-/* An odd function that reaches 1, in float32, at `limit`. */
-INLINE Floats saturate_beyond(Floats x, float limit, Floats inside) {
-    Floats one = (Floats)(((Ints)x & INT32_MIN) | (Ints)splat(1.0f));
-    return blend(absolute(x) > limit, one, clamp_between(inside, -1.0f, 1.0f));
-}
-
+/* These two are odd fractions that reach 1, in float32, where x is clamped. */
 INLINE Floats erf_floats(Floats x) {
+    x = clamp_between(x, -4.0625f, 4.0625f);
     Floats s = x * x;
     Floats p = POLYNOMIAL(s, 2.05005995e-06f, 0.000284883543f, 0.0037656941f, 0.0527489558f, 0.190408394f, 1.12837911f);
     Floats q = POLYNOMIAL(s, 3.80914753e-05f, 0.00116255262f, 0.0149693713f, 0.114109889f, 0.502077758f, 1.0f);
-    return saturate_beyond(x, 3.92f, x * p / q);
+    return clamp_between(x * p / q, -1.0f, 1.0f);
 }
 
 INLINE Floats tanh_floats(Floats x) {
+    x = clamp_between(x, -9.375f, 9.375f);
     Floats s = x * x;
     Floats p = POLYNOMIAL(s, 1.33188793e-08f, 2.05833421e-05f, 0.00349402614f, 0.133797109f, 1.0f);
     Floats q = POLYNOMIAL(s, 7.76194042e-07f, 0.000328307913f, 0.0258710403f, 0.467130274f, 1.0f);
-    return saturate_beyond(x, 9.02f, x * p / q);
+    return clamp_between(x * p / q, -1.0f, 1.0f);
 }
+
+INLINE Floats gelu_floats(Floats x) { return x * multiply_add(erf_floats(x * 0.707106781f), splat(0.5f), splat(0.5f)); }
 
 INLINE Floats sigmoid_floats(Floats x) {
     Floats small = exp_floats(-absolute(x));

@@ -307,6 +307,32 @@ static void division_under_erf(void **state) {
                      PLAIN(erf_of_quotient, GE_DT_FLOAT)});
 }
 
+FORMULA(gelu_with_scale, a *(1 + erfl(a / sqrtl(2))) * b)
+
+static GEOperator *apply(GEGraph *graph, const char *type, GEOperator *a, GEOperator *b) {
+    return GEGraphAddNode(graph, type, NULL, GE_OPERATORS(a, b), NULL);
+}
+
+static int last_factor;
+
+static void build_gelu(const Case *test, GEGraph *graph, GEOperator *const *inputs) {
+    GEOperator *root = GEGraphAddConst(graph, NULL, &GE_DESC(GE_DT_FLOAT), &(float){(float)M_SQRT2});
+    GEOperator *one = GEGraphAddConst(graph, NULL, &GE_DESC(GE_DT_FLOAT), &(float){1});
+    GEOperator *erf = GEGraphAddNode(graph, "Erf", NULL, GE_OPERATORS(apply(graph, "RealDiv", inputs[0], root)), NULL);
+    GEOperator *factors[] = {inputs[0], apply(graph, "Add", one, erf), inputs[1]};
+    GEOperator *pair = apply(graph, "Mul", factors[(last_factor + 1) % 3], factors[(last_factor + 2) % 3]);
+    GEGraphAddOutput(graph, apply(graph, "Mul", factors[last_factor], pair), 0, NULL);
+}
+
+static void gelu_spelt_out(void **state) {
+    CaseInput x = {GE_DESC(GE_DT_FLOAT, 251), .has_specials = true, .low = -9, .high = 9};
+    for (last_factor = 0; last_factor < 3; last_factor++)
+        for (int eighths = 4; eighths <= 5; eighths++)
+            CHECK_CASES({.inputs = {x, CONST_SCALAR(GE_DT_FLOAT, eighths / 8.0)},
+                         .build = build_gelu,
+                         PLAIN(gelu_with_scale, GE_DT_FLOAT)});
+}
+
 static void bad_input(void **state) {
     CaseInput x = FED(GE_DT_FLOAT, 2, 3), zeros = {GE_DESC(GE_DT_INT32, 2), .values = REALS(1, 0)};
     CHECK_CASES(
@@ -335,7 +361,7 @@ int main(void) {
         cmocka_unit_test(selection),      cmocka_unit_test(casts),
         cmocka_unit_test(mixed_dtypes),   cmocka_unit_test(edges),
         cmocka_unit_test(channels_first), cmocka_unit_test(division_under_erf),
-        cmocka_unit_test(bad_input),
+        cmocka_unit_test(gelu_spelt_out), cmocka_unit_test(bad_input),
     };
     return cmocka_run_group_tests(tests, start_engine, stop_engine);
 }

@@ -115,6 +115,7 @@ INLINE const Instruction *run_strips(const Instruction *program, const Operand *
                 UNARY(CODE_SQRT, square_root(a));
                 UNARY(CODE_EXP, exp_floats(a));
                 UNARY(CODE_ERF, erf_floats(a));
+                UNARY(CODE_GELU, gelu_floats(a));
                 UNARY(CODE_TANH, tanh_floats(a));
                 UNARY(CODE_SIGMOID, sigmoid_floats(a));
                 UNARY(CODE_LOG, log_floats(a));

@@ -35,6 +35,7 @@ typedef enum {
     CODE_LOG,
     CODE_LOG1P,
     CODE_ERF,
+    CODE_GELU,
     CODE_TANH,
     CODE_SIGMOID,
     CODE_SELECT,      /* x ? a : b */

@@ -17,6 +17,7 @@ typedef enum {
     ELEMENT_LOG,
     ELEMENT_LOG1P,
     ELEMENT_ERF,
+    ELEMENT_GELU, /* of float32 only */
     ELEMENT_TANH,
     ELEMENT_SIGMOID,
     ELEMENT_FLOOR,

@@ -26,6 +26,7 @@ static const struct {
     [ELEMENT_LOG] = {{CODE_LOG}, .cycles = 8},
     [ELEMENT_LOG1P] = {{CODE_LOG1P}, .cycles = 10},
     [ELEMENT_ERF] = {{CODE_ERF}, .cycles = 10},
+    [ELEMENT_GELU] = {{CODE_GELU}, .cycles = 12},
     [ELEMENT_TANH] = {{CODE_TANH}, .cycles = 10},
     [ELEMENT_SIGMOID] = {{CODE_SIGMOID}, .cycles = 10},
     [ELEMENT_ADD] = {{CODE_ADD, CODE_ADD}},

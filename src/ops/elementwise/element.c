@@ -1,6 +1,7 @@
 #include "ops/elementwise/element.h"
 
 #include "ops/elementwise/engine.h"
+#include "ops/elementwise/gelu.h"
 #include "ops/movement/layout.h"
 
 GEDataType compute_dtype(GEDataType dtype) {
@@ -19,6 +20,11 @@ static bool is_comparison(ElementOpcode opcode) { return opcode >= ELEMENT_EQUAL
 
 static GEValue *add_plain(GEContext *context, ElementOpcode opcode, GEValue *const *operands, size_t count,
                           GEDataType dtype, const GEShape *shape) {
+    bool may_be_gelu = opcode == ELEMENT_MUL && dtype == GE_DT_FLOAT && context->ir->options->fusion;
+    GEValue *argument = may_be_gelu ? gelu_argument(context, operands[0], operands[1]) : NULL;
+    if (argument && GEShapeEqual(argument->shape, shape))
+        return add_plain(context, ELEMENT_GELU, &argument, 1, dtype, shape);
+
     GEValue *y = ir_add_element(context->ir, context->node->origin, (int)opcode, operands, count, dtype, shape, false);
     bool combines_masks =
         opcode >= ELEMENT_AND && opcode <= ELEMENT_XOR && operands[0]->is_mask && operands[count - 1]->is_mask;
@@ -87,20 +93,6 @@ static GEStatus check_element(GEContext *context, ElementOpcode opcode, GEValue 
     REQUIRE(context, other == dtype, "cannot combine %s with %s", GEDataTypeName(other), GEDataTypeName(dtype));
     REQUIRE(context, engine_supports(opcode, dtype), "it cannot be computed in %s", GEDataTypeName(dtype));
     return GE_SUCCESS;
-}
-
-/* Exports write GELU with erf(x / sqrt(2)). Under a smooth function a product serves as well, and frees the divider. */
-static GEValue *without_division(GEContext *context, GEValue *x) {
-    int64_t perm[GE_MAX_RANK];
-    double divisor;
-    GEValue *inner = permutation_source(x, perm);
-    const Node *quotient = produced_by_element(inner ? inner : x, ELEMENT_DIV);
-    if (!quotient || !scalar_constant(context, quotient->inputs[1], &divisor) ||
-        !(divisor > 0x1p-16 && divisor < 0x1p16))
-        return x;
-    GEValue *product = ELEMENT(context, MUL, quotient->inputs[0], add_scalar_like(context, x, 1 / divisor));
-    product = add_reshape(context, product, quotient->outputs->shape);
-    return inner ? add_permute(context, product, perm) : product;
 }
 
 GEValue *add_element(GEContext *context, ElementOpcode opcode, GEValue *const *operands, size_t count) {
