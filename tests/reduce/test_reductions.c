@@ -76,7 +76,32 @@ static void long_axes_are_folded_in_chunks(void **state) {
                 {"ReduceMean", {POSITIVE(GE_DT_DOUBLE, 3, 40001), CONST_LIST(GE_DT_INT32, 1)}, .reference = reduce},
                 {"ReduceSum", {FED(GE_DT_INT16, 2, 131, 1100), CONST_LIST(GE_DT_INT32, 1)}, .reference = reduce},
                 {"ReduceMax", {FED(GE_DT_FLOAT16, 3, 20, 2051), CONST_LIST(GE_DT_INT32, 1)}, .reference = reduce},
-                {"ReduceMin", {FED(GE_DT_FLOAT, 30001, 3), CONST_LIST(GE_DT_INT32, 1)}, .reference = reduce});
+                {"ReduceMin", {FED(GE_DT_FLOAT, 30001, 3), CONST_LIST(GE_DT_INT32, 1)}, .reference = reduce},
+                {"ReduceMean", {FED(GE_DT_UINT8, 3, 65, 2100), CONST_LIST(GE_DT_INT32, 1)}, .reference = reduce},
+                {"ReduceMax", {FED(GE_DT_BF16, 9, 2, 520), CONST_LIST(GE_DT_INT32, 1)}, .reference = reduce});
+}
+
+static void narrow_tensors_are_never_widened_whole(void **state) {
+    static const GETensorDesc descs[] = {{{2, {1024, 1024}}, GE_FORMAT_ND, GE_DT_UINT8},
+                                         {{2, {1024, 1024}}, GE_FORMAT_ND, GE_DT_FLOAT16}};
+    for (size_t round = 0; round < 2 * COUNT_OF(descs); round++) {
+        GETensor *x = GETensorCreate(&descs[round / 2], NULL, 0), *y = NULL;
+        GEGraph *graph = GEGraphCreate("mean");
+        GEOperator *axis = add_int_list(graph, &(int64_t){(int64_t)round % 2}, 1);
+        GEOperator *mean =
+            GEGraphAddNode(graph, "ReduceMean", NULL, GE_OPERATORS(GEGraphAddData(graph, NULL, NULL), axis), NULL);
+        assert_ok(GEGraphAddOutput(graph, mean, 0, NULL));
+        GESession *session = GESessionCreate((GEOption[]){{"minige.threads", "1"}, {0}});
+        GECompiledGraphSummary summary;
+        assert_ok(GESessionAddGraph(session, 0, graph, NULL));
+        assert_ok(GESessionRunGraph(session, 0, &x, 1, &y, 1));
+        assert_ok(GESessionGetCompiledGraphSummary(session, 0, &summary));
+        assert_in_range(summary.feature_memory_size, 0, GETensorGetSize(x) / 4);
+        GESessionDestroy(session);
+        GEGraphDestroy(graph);
+        GETensorDestroy(x);
+        GETensorDestroy(y);
+    }
 }
 
 static void empty_tensors_and_axes(void **state) {
@@ -250,6 +275,7 @@ static void bad_arguments_are_explained(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(reductions_match_on_random_geometries),
                                        cmocka_unit_test(long_axes_are_folded_in_chunks),
+                                       cmocka_unit_test(narrow_tensors_are_never_widened_whole),
                                        cmocka_unit_test(empty_tensors_and_axes),
                                        cmocka_unit_test(edge_values_come_out_right),
                                        cmocka_unit_test(operators_along_one_axis_match),

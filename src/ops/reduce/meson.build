@@ -1,5 +1,5 @@
 sources += files(
-  'reduction.c',
+  'fold_step.c',
   'row_plan.c',
   'scan.c',
   'top_k.c',
@@ -13,5 +13,6 @@ cold_sources += files(
   'layer_norm.c',
   'normalize.c',
   'reduce.c',
+  'reduction.c',
   'softmax.c',
 )

@@ -1,115 +1,12 @@
-/* _Reduce folds one run of neighbouring axes, a chunk at a time. Any reduction is a sequence of these: a long axis
- * shrinks to its chunks and is folded again, which keeps sums accurate and their order independent of the threads. */
+/* Any reduction is a sequence of _Reduce steps. A long axis shrinks to its chunks and is folded again, which keeps sums
+ * accurate and their order independent of the threads. */
 #include "ops/reduce/reduction.h"
 
 #include "ops/movement/layout.h"
 
 #include <math.h>
-#include <string.h>
 
-enum {
-    CHUNK_ELEMENTS = 16384,
-    FEWEST_CHUNK_LINES = 64,
-    TILE_WORDS = 1024,
-    BATCH_WORDS = 4096,
-
-    /* Lines narrower than this are folded WIDENING at a time, as one line that fills whole vectors. */
-    NARROW_WORDS = 64,
-    WIDENING = 16
-};
-
-/* x is [outer, length, inner] and y is [outer, chunks, inner]. An item is a tile of a chunk of a batch of `outer`. */
-typedef struct {
-    const FoldKernels *kernels;
-    Fold fold;
-    size_t outer, length, inner;
-    size_t batch, chunk, chunks, tile, tiles;
-    size_t divisor;
-    Split split;
-} ReduceTiling;
-
-static GEStatus infer_reduce(GEContext *context) {
-    GEShape *shape = GEContextGetOutputShape(context, 0);
-    int first = (int)GEContextGetInt(context, "first"), end = (int)GEContextGetInt(context, "end");
-    *shape = *input(context, 0)->shape;
-    size_t chunks = divide_up(shape_product(shape, first, end), (size_t)GEContextGetInt(context, "chunk"));
-    for (int axis = first; axis < end; axis++) shape->dims[axis] = axis == first ? (int64_t)chunks : 1;
-    return GE_SUCCESS;
-}
-
-static GEStatus tile_reduce(GEContext *context) {
-    const GEValue *x = input(context, 0);
-    int first = (int)GEContextGetInt(context, "first"), end = (int)GEContextGetInt(context, "end");
-    size_t words = element_words(x->dtype);
-    ReduceTiling t = {fold_kernels(isa_of(context)),
-                      {(FoldOperation)GEContextGetInt(context, "operation"), x->dtype},
-                      shape_product(x->shape, 0, first),
-                      shape_product(x->shape, first, end),
-                      shape_product(x->shape, end, x->shape->rank),
-                      .chunk = (size_t)GEContextGetInt(context, "chunk"),
-                      .divisor = (size_t)GEContextGetInt(context, "divisor")};
-    t.chunks = divide_up(t.length, t.chunk);
-    t.tiles = divide_up(t.inner * words, TILE_WORDS);
-    t.tile = MIN(t.inner, round_up(divide_up(t.inner, t.tiles), CACHE_LINE / sizeof(Word)));
-    t.tiles = divide_up(t.inner, t.tile);
-    t.batch = t.chunks == 1 && t.tiles == 1 ? divide_up(BATCH_WORDS, t.length * t.inner * words) : 1;
-    if (t.batch > 4) t.batch = round_up(t.batch, WIDENING);
-
-    size_t lines = MIN(t.batch, t.outer) * t.chunk;
-    double nanoseconds = (double)(lines * t.tile * words) * (context->node->head ? 0.1 : 0.03);
-    t.split = split_work(context, divide_up(t.outer, t.batch) * t.chunks * t.tiles, nanoseconds, 1);
-    GEContextSetBlockDim(context, split_blocks(t.split));
-    GEContextSetScratchSize(context, sizeof(Word) * 2 * WIDENING * NARROW_WORDS);
-    return GEContextSetTilingData(context, &t, sizeof t);
-}
-
-static void fold_narrow_lines(const ReduceTiling *t, const Word *x, Word *y, const Lines *lines, Word *scratch) {
-    size_t wide = WIDENING * lines->width, whole = lines->count / WIDENING, left = lines->count % WIDENING;
-    for (size_t repeat = 0; repeat < lines->repeats; repeat++, x += lines->x_step, y += lines->y_step) {
-        t->kernels->lines(t->fold, x, scratch, &(Lines){whole, wide, wide, 1});
-        memcpy(scratch + wide, x + whole * wide, left * lines->width * sizeof(Word));
-        t->kernels->lines(t->fold, scratch, y, &(Lines){WIDENING + left, lines->width, lines->width, 1});
-    }
-}
-
-static void reduce_item(const GEContext *context, const ReduceTiling *t, size_t item) {
-    size_t column = item % t->tiles * t->tile, chunk = item / t->tiles % t->chunks;
-    size_t outer = item / t->tiles / t->chunks * t->batch, repeats = MIN(t->batch, t->outer - outer);
-    size_t width = MIN(t->tile, t->inner - column), count = MIN(t->chunk, t->length - chunk * t->chunk);
-    size_t from = (outer * t->length + chunk * t->chunk) * t->inner + column;
-    size_t to = (outer * t->chunks + chunk) * t->inner + column;
-    if (t->tiles == 1)
-        GEContextRunHead(context, from, repeats * count * width);
-    else
-        for (size_t line = 0; line < count; line++) GEContextRunHead(context, from + line * t->inner, width);
-
-    size_t words = element_words(t->fold.dtype), stride = t->inner * words;
-    const Word *x = (const Word *)GEContextGetInputData(context, 0) + from * words;
-    Word *y = (Word *)GEContextGetOutputData(context, 0) + to * words;
-    Lines lines = {count, stride, width * words, repeats, t->length * stride, stride};
-    if (t->inner == 1)
-        t->kernels->rows(t->fold, x, y, repeats, count * words);
-    else if (stride < NARROW_WORDS && count >= (size_t)4 * WIDENING)
-        fold_narrow_lines(t, x, y, &lines, GEContextGetScratch(context));
-    else
-        t->kernels->lines(t->fold, x, y, &lines);
-    if (t->divisor != 1) t->kernels->divide(t->fold.dtype, y, repeats * width * words, t->divisor);
-    GEContextRunTail(context, to, repeats * width);
-}
-
-static GEStatus run_reduce(GEContext *context, size_t block) {
-    const ReduceTiling *t = GEContextGetTilingData(context);
-    Range items = split_range(t->split, block);
-    for (size_t item = items.start; item < items.end; item++) reduce_item(context, t, item);
-    return GE_SUCCESS;
-}
-
-const GEOpDef reduction_kernel_ops[] = {
-    GE_OP_DEF("_Reduce", .inputs = "x", .outputs = "y",
-              .attrs = "operation: Int, first: Int, end: Int, chunk: Int, divisor: Int",
-              .flags = GE_OP_TAKES_HEAD | GE_OP_TAKES_TAIL, .infer_shape = infer_reduce, .tiling = tile_reduce,
-              .kernel = run_reduce),
-    {0}};
+enum { CHUNK_ELEMENTS = 16384, FEWEST_CHUNK_LINES = 64 };
 
 static GEValue *add_narrow_identity(GEContext *context, GEDataType dtype, FoldOperation operation) {
     bool is_min = operation == FOLD_MIN;
