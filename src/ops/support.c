@@ -177,3 +177,8 @@ Split split_work(const GEContext *context, size_t count, double nanoseconds, siz
     if (blocks > threads) blocks -= blocks % threads;
     return (Split){count, round_up(MAX(divide_up(count, blocks), 1), MAX(multiple, 1))};
 }
+
+GEStatus launch_split(GEContext *context, Split split, const void *data, size_t bytes) {
+    GEContextSetBlockDim(context, split_blocks(split));
+    return GEContextSetTilingData(context, data, bytes);
+}

@@ -96,6 +96,9 @@ Split split_work(const GEContext *context, size_t count, double nanoseconds, siz
 
 static inline size_t split_blocks(Split split) { return divide_up(split.count, split.per_block); }
 
+/* Ends a tiling hook: a block for each run of the split, and this tiling data. */
+GEStatus launch_split(GEContext *context, Split split, const void *data, size_t bytes);
+
 static inline Range split_range(Split split, size_t block) {
     return (Range){block * split.per_block, MIN((block + 1) * split.per_block, split.count)};
 }

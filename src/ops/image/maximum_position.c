@@ -35,8 +35,7 @@ static GEStatus tile_position(GEContext *context) {
     }
     REQUIRE(context, stride <= INT32_MAX, "an image may have %d pixels here, not %lld", INT32_MAX, (long long)stride);
     t.pixels = split_work(context, maxima->elements / channels, 10 + cells * (1 + 0.05 * (double)t.channels), 1);
-    GEContextSetBlockDim(context, split_blocks(t.pixels));
-    return GEContextSetTilingData(context, &t, sizeof t);
+    return launch_split(context, t.pixels, &t, sizeof t);
 }
 
 static GEStatus run_position(GEContext *context, size_t block) {
@@ -81,8 +80,7 @@ static GEStatus tile_gradient(GEContext *context) {
     memcpy(t.windows, attr_integers(context, "windows").items, sizeof t.windows);
     t.images = split_work(context, (size_t)x->shape->dims[0],
                           (double)shape_product(x->shape, 1, 3) * (1 + 0.1 * (double)t.channels), 1);
-    GEContextSetBlockDim(context, split_blocks(t.images));
-    return GEContextSetTilingData(context, &t, sizeof t);
+    return launch_split(context, t.images, &t, sizeof t);
 }
 
 static GEStatus run_gradient(GEContext *context, size_t block) {

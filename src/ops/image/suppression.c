@@ -76,11 +76,10 @@ static GEStatus tile_suppression(GEContext *context) {
     t.bands = MIN(divide_up(MAX(t.most, 1), BOXES_PER_BAND), MOST_BANDS);
     t.pitch = round_up(t.bands > 1 ? t.boxes : t.most, BAND_ALIGNMENT) + t.bands * BAND_ALIGNMENT;
     t.split = split_work(context, t.lists, 50 + 10 * (double)t.boxes, 1);
-    GEContextSetBlockDim(context, split_blocks(t.split));
     GEContextSetWorkspaceSize(context, t.lists * (1 + t.most) * sizeof(int32_t));
     GEContextSetScratchSize(context, t.rank_bytes + BOX_VALUES * t.pitch * sizeof(float));
     TRY(GEContextAddStage(context, 1));
-    return GEContextSetTilingData(context, &t, sizeof t);
+    return launch_split(context, t.split, &t, sizeof t);
 }
 
 static void read_box(const SuppressionTiling *t, const float *given, float *out_box) {

@@ -21,11 +21,5 @@ void run_copy(const Copy *copy, Range tiles, char *to, const char *from);
 /* For split_work: about how long it takes to copy that many bytes. */
 static inline double copy_nanoseconds(size_t bytes) { return 1 + (double)bytes / 32; }
 
-/* Ends a tiling hook: a block for each run of the split, and this tiling data. */
-static inline GEStatus launch_split(GEContext *context, Split split, const void *data, size_t bytes) {
-    GEContextSetBlockDim(context, split_blocks(split));
-    return GEContextSetTilingData(context, data, bytes);
-}
-
 /* The bytes to copy at a time, so that source and result both stay in the first cache. */
 static inline size_t tile_budget(const GEPlatformInfo *platform) { return platform->l1_bytes / 3; }

@@ -1,7 +1,5 @@
 #include "ops/movement/positions.h"
 
-#include "ops/movement/copy.h"
-
 #include <inttypes.h>
 
 typedef struct {

@@ -1,6 +1,5 @@
 /* Evenly spaced numbers. */
 #include "ops/movement/arguments.h"
-#include "ops/movement/copy.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -63,11 +63,10 @@ static GEStatus tile_reduce(GEContext *context) {
     size_t item_words = MIN(t.batch, t.outer) * t.chunk * t.tile * words;
     double nanoseconds = (double)item_words * (context->node->head ? 0.1 : 0.03);
     t.split = split_work(context, divide_up(t.outer, t.batch) * t.chunks * t.tiles, nanoseconds, 1);
-    GEContextSetBlockDim(context, split_blocks(t.split));
     size_t transient_words = !context->node->head ? 0 : t.has_long_lines ? 2 * t.tile * words : item_words;
     GEContextSetScratchSize(context, (WIDENING_WORDS + transient_words) * sizeof(Word));
     context->node->launch->takes_transient_input = true;
-    return GEContextSetTilingData(context, &t, sizeof t);
+    return launch_split(context, t.split, &t, sizeof t);
 }
 
 static void fold_narrow_lines(const ReduceTiling *t, const Word *x, Word *y, const Lines *lines, Word *scratch) {

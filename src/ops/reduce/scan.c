@@ -28,8 +28,7 @@ static GEStatus tile_scan(GEContext *context) {
     double nanoseconds =
         (double)(t.batch * t.length) * MIN(1 + 0.1 * (double)t.inner, 0.2 * (double)MIN(t.inner, TILE_WORDS));
     t.split = split_work(context, divide_up(t.outer, t.batch) * t.tiles, nanoseconds, 1);
-    GEContextSetBlockDim(context, split_blocks(t.split));
-    return GEContextSetTilingData(context, &t, sizeof t);
+    return launch_split(context, t.split, &t, sizeof t);
 }
 
 static GEStatus run_scan(GEContext *context, size_t block) {

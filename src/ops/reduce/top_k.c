@@ -32,9 +32,8 @@ static GEStatus tile_top_k(GEContext *context) {
         rank_kernels(isa_of(context)),
         {x->dtype, width, k, GEContextGetBool(context, "largest")},
         split_work(context, shape_product(x->shape, 0, x->shape->rank - 1), 0.1 * (double)width + 20 * (double)k, 1)};
-    GEContextSetBlockDim(context, split_blocks(t.rows));
     GEContextSetScratchSize(context, rank_scratch_bytes(&t.ranking));
-    return GEContextSetTilingData(context, &t, sizeof t);
+    return launch_split(context, t.rows, &t, sizeof t);
 }
 
 static GEStatus run_top_k(GEContext *context, size_t block) {
