@@ -1,6 +1,6 @@
 timing = declare_dependency(
   link_with: static_library('timing', 'timing.c', dependencies: minige),
-  include_directories: '.',
+  include_directories: ['.', '../support'],
   dependencies: [minige, libm, threads],
 )
 

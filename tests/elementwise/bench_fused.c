@@ -1,4 +1,5 @@
 /* Fused groups beside the same work as one hand-written loop, vectorised for this CPU and split over two threads. */
+#include "build.h"
 #include "timing.h"
 
 #include <math.h>
@@ -51,9 +52,6 @@ LOOP(per_column_3, 3, { x[i] = RELU(a[i] * b[column] + c[column]); })
 LOOP(per_row_3, 3, { x[i] = RELU(a[i] * b[row] + c[column]); })
 LOOP(per_column_768, 768, { x[i] = RELU(a[i] * b[column] + c[column]); })
 LOOP(per_row_49, 49, { x[i] = RELU(a[i] * b[row] + c[column]); })
-
-#define OP(type, ...) GEGraphAddNode(graph, type, NULL, GE_OPERATORS(__VA_ARGS__), NULL)
-#define NUMBER(value) GEGraphAddConst(graph, NULL, &GE_DESC(GE_DT_FLOAT), &(float){value})
 
 static void relu_eltwise(GEGraph *graph, GEOperator **in) {
     GEOperator *t = OP("Add", OP("Relu", in[0]), OP("Relu", in[1]));

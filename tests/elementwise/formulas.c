@@ -1,4 +1,5 @@
 /* Every elementwise operator against its plain formula, in every dtype that it takes. */
+#include "build.h"
 #include "harness.h"
 
 #include <math.h>
@@ -309,19 +310,13 @@ static void division_under_erf(void **state) {
 
 FORMULA(gelu_with_scale, a *(1 + erfl(a / sqrtl(2))) * b)
 
-static GEOperator *apply(GEGraph *graph, const char *type, GEOperator *a, GEOperator *b) {
-    return GEGraphAddNode(graph, type, NULL, GE_OPERATORS(a, b), NULL);
-}
-
 static int last_factor;
 
 static void build_gelu(const Case *test, GEGraph *graph, GEOperator *const *inputs) {
-    GEOperator *root = GEGraphAddConst(graph, NULL, &GE_DESC(GE_DT_FLOAT), &(float){(float)M_SQRT2});
-    GEOperator *one = GEGraphAddConst(graph, NULL, &GE_DESC(GE_DT_FLOAT), &(float){1});
-    GEOperator *erf = GEGraphAddNode(graph, "Erf", NULL, GE_OPERATORS(apply(graph, "RealDiv", inputs[0], root)), NULL);
-    GEOperator *factors[] = {inputs[0], apply(graph, "Add", one, erf), inputs[1]};
-    GEOperator *pair = apply(graph, "Mul", factors[(last_factor + 1) % 3], factors[(last_factor + 2) % 3]);
-    GEGraphAddOutput(graph, apply(graph, "Mul", factors[last_factor], pair), 0, NULL);
+    GEOperator *erf = OP("Erf", OP("RealDiv", inputs[0], NUMBER((float)M_SQRT2)));
+    GEOperator *factors[] = {inputs[0], OP("Add", NUMBER(1), erf), inputs[1]};
+    GEOperator *pair = OP("Mul", factors[(last_factor + 1) % 3], factors[(last_factor + 2) % 3]);
+    GEGraphAddOutput(graph, OP("Mul", factors[last_factor], pair), 0, NULL);
 }
 
 static void gelu_spelt_out(void **state) {

@@ -3,8 +3,6 @@
 
 #include <string.h>
 
-#define assert_refused(call, text) assert_fails((call) ? GE_SUCCESS : GE_FAILED, text)
-
 static void count_release(void *data, void *user) { ++*(int *)user; }
 
 static void tensors_check_their_bytes(void **state) {

@@ -1,6 +1,7 @@
 /* A fresh session and graph for each test, and short ways to build and run. */
 #pragma once
 
+#include "build.h"
 #include "harness.h"
 
 extern GESession *session;
@@ -13,9 +14,7 @@ int tear_down(void **state);
 void start_new_graph(void);
 
 #define DATA(name) GEGraphAddData(graph, name, NULL)
-#define NUMBER(value) GEGraphAddConst(graph, NULL, &GE_DESC(GE_DT_FLOAT), &(float){value})
 #define INTEGER(value) GEGraphAddConst(graph, NULL, &GE_DESC(GE_DT_INT32), &(int32_t){value})
-#define OP(type, ...) GEGraphAddNode(graph, type, NULL, GE_OPERATORS(__VA_ARGS__), NULL)
 #define OUTPUTS(...) GEGraphSetOutputs(graph, GE_OPERATORS(__VA_ARGS__))
 
 /* These tensors live until the test ends. */

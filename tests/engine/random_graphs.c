@@ -71,10 +71,9 @@ static GEOperator *scale_or_shift(const Value *x, const Value *y) {
 static GEOperator *convolve(const Value *x, const Value *y) {
     if (x->shape.rank != 4 || x->shape.dims[1] > 100) return NULL;
     int64_t channels = x->shape.dims[1], size = any(0, 1) ? 3 : 1, stride = any(0, 3) ? 1 : 2, pad = size / 2;
-    int64_t groups = any(0, 2)                   ? 1
-                     : channels % 2 || any(0, 1) ? channels
-                                                 : 2,
-            filters = any(0, 1) ? channels : groups * any(1, groups > 2 ? 2 : 20);
+    int64_t groups = 1;
+    if (!any(0, 2)) groups = channels % 2 || any(0, 1) ? channels : 2;
+    int64_t filters = any(0, 1) ? channels : groups * any(1, groups > 2 ? 2 : 20);
     GEOperator *filter = weight(GE_SHAPE(filters, channels / groups, size, size),
                                 1.5 / sqrt((double)(channels * size * size) / (double)groups));
     GEOperator *bias = any(0, 1) ? weight(GE_SHAPE(filters), 1) : NULL;
@@ -174,36 +173,17 @@ static GEOperator *pad(const Value *x, const Value *y) {
     return OP("Pad", x->op, GEGraphAddConst(graph, NULL, &GE_DESC(GE_DT_INT64, x->shape.rank, 2), widths));
 }
 
-static GEOperator *(*const moves[])(const Value *, const Value *) = {activate,
-                                                                     activate,
-                                                                     activate,
-                                                                     combine,
-                                                                     combine,
-                                                                     combine,
-                                                                     combine,
-                                                                     select_smaller,
-                                                                     scale_or_shift,
-                                                                     scale_or_shift,
-                                                                     scale_or_shift,
-                                                                     convolve,
-                                                                     convolve,
-                                                                     convolve,
-                                                                     convolve,
-                                                                     pool,
-                                                                     resize,
-                                                                     dense,
-                                                                     dense,
-                                                                     attend,
-                                                                     normalise,
-                                                                     reduce,
-                                                                     transpose,
-                                                                     reshape,
-                                                                     concatenate,
-                                                                     slice,
-                                                                     pad,
-                                                                     convolve_transposed,
-                                                                     normalise_channels,
-                                                                     normalise_by_parts};
+typedef GEOperator *(*Move)(const Value *x, const Value *y);
+
+/* Half of all moves are the common ones. */
+static Move any_move(void) {
+    static const Move common[] = {activate, combine, scale_or_shift, convolve};
+    static const Move rare[] = {
+        select_smaller,    pool,    resize,      dense, attend, normalise,           reduce,
+        transpose,         reshape, concatenate, slice, pad,    convolve_transposed, normalise_channels,
+        normalise_by_parts};
+    return any(0, 1) ? common[any(0, COUNT_OF(common) - 1)] : rare[any(0, COUNT_OF(rare) - 1)];
+}
 
 /* Keeps the operator's first output as a value if it compiles, and is of a sensible size. */
 static void try_to_keep(GEOperator *op) {
@@ -232,9 +212,9 @@ static void build_random_graph(GETensor **inputs) {
     }
     GEGraphSetInputs(graph, OF(values[0].op, values[1].op));
     for (int64_t attempts = any(3, MOST_VALUES - INPUTS); attempts--;) {
-        const Value *x = recent_value(),
-                    *y = &values[any(value_count > 6 ? (int64_t)value_count - 6 : 0, (int64_t)value_count - 1)];
-        GEOperator *op = moves[any(0, COUNT_OF(moves) - 1)](x, y);
+        const Value *x = recent_value();
+        const Value *y = &values[any(value_count > 6 ? (int64_t)value_count - 6 : 0, (int64_t)value_count - 1)];
+        GEOperator *op = any_move()(x, y);
         if (op) try_to_keep(op);
     }
     GEGraphSetOutputs(graph, NULL, 0);

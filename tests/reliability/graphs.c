@@ -1,10 +1,10 @@
 #include "graphs.h"
 
+#include "build.h"
+
 #include <pthread.h>
 #include <stdio.h>
 
-#define APPLY(type, ...) GEGraphAddNode(graph, type, NULL, GE_OPERATORS(__VA_ARGS__), NULL)
-#define NUMBER(value) GEGraphAddConst(graph, NULL, &GE_DESC(GE_DT_FLOAT), &(float){value})
 #define INTEGER(value) GEGraphAddConst(graph, NULL, &GE_DESC(GE_DT_INT64), &(int64_t){value})
 
 static GEOperator *zero_variable(GEGraph *graph, const char *name, const GETensorDesc *desc) {
@@ -19,13 +19,13 @@ GEGraph *training_graph(void) {
     const GETensorDesc column = GE_DESC(GE_DT_FLOAT, FEATURES, 1);
     GEOperator *x = GEGraphAddData(graph, "x", &GE_DESC(GE_DT_FLOAT, -1, FEATURES));
     GEOperator *w = zero_variable(graph, "w", &column), *momentum = zero_variable(graph, "momentum", &column);
-    GEOperator *error = APPLY("Sub", APPLY("MatMul", x, w), NUMBER(1));
+    GEOperator *error = OP("Sub", OP("MatMul", x, w), NUMBER(1));
     GEOperator *gradient =
         GEGraphAddNode(graph, "MatMul", NULL, GE_OPERATORS(x, error), GE_ATTRS(GE_BOOL("transpose_x1", true)));
-    APPLY("ApplyMomentum", w, momentum, NUMBER(0.01f), gradient, NUMBER(0.5f));
-    APPLY("AssignAdd", zero_variable(graph, "steps", &GE_DESC(GE_DT_INT64)), INTEGER(1));
-    APPLY("Assign", zero_variable(graph, "last", &GE_DESC(GE_DT_FLOAT)), x);
-    GEOperator *loss = APPLY("ReduceMean", APPLY("Square", error), INTEGER(0));
+    OP("ApplyMomentum", w, momentum, NUMBER(0.01f), gradient, NUMBER(0.5f));
+    OP("AssignAdd", zero_variable(graph, "steps", &GE_DESC(GE_DT_INT64)), INTEGER(1));
+    OP("Assign", zero_variable(graph, "last", &GE_DESC(GE_DT_FLOAT)), x);
+    GEOperator *loss = OP("ReduceMean", OP("Square", error), INTEGER(0));
     GEGraphSetOutputs(graph, &loss, 1);
     return graph;
 }
@@ -33,7 +33,7 @@ GEGraph *training_graph(void) {
 GEGraph *chain_graph(size_t nodes) {
     GEGraph *graph = GEGraphCreate("chain");
     GEOperator *value = GEGraphAddData(graph, "x", NULL), *one = INTEGER(1);
-    for (size_t i = 0; i < nodes; i++) value = APPLY("Add", value, one);
+    for (size_t i = 0; i < nodes; i++) value = OP("Add", value, one);
     GEGraphSetOutputs(graph, &value, 1);
     return graph;
 }
@@ -41,8 +41,7 @@ GEGraph *chain_graph(size_t nodes) {
 GEGraph *fan_graph(size_t nodes) {
     GEGraph *graph = GEGraphCreate("fan");
     GEOperator *x = GEGraphAddData(graph, "x", NULL), *sum = GEGraphAddOp(graph, "AddN", NULL);
-    for (size_t i = 0; i < nodes; i++)
-        GEOperatorSetDynamicInput(sum, "x", i, APPLY("Add", x, INTEGER((int64_t)i)), NULL);
+    for (size_t i = 0; i < nodes; i++) GEOperatorSetDynamicInput(sum, "x", i, OP("Add", x, INTEGER((int64_t)i)), NULL);
     GEOperatorSetAttrInt(sum, "N", (int64_t)nodes);
     GEGraphSetOutputs(graph, &sum, 1);
     return graph;

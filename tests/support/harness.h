@@ -19,6 +19,9 @@ void assert_ok_at(GEStatus status, const char *file, int line);
 #define assert_fails(call, text) assert_fails_at(call, text, __FILE__, __LINE__)
 void assert_fails_at(GEStatus status, const char *text, const char *file, int line);
 
+/* A call that makes an object must give NULL, and a message that contains `text`. */
+#define assert_refused(call, text) assert_fails((call) ? GE_SUCCESS : GE_FAILED, text)
+
 /* Group fixtures for cmocka: GEInitialize and GEFinalize. */
 int start_engine(void **state);
 int stop_engine(void **state);

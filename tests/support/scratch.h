@@ -13,9 +13,6 @@ void write_text(const char *path, const char *text);
 /* Up to `capacity` - 1 bytes and a terminating zero. Returns their number. */
 size_t read_bytes(const char *path, char *out_data, size_t capacity);
 
-/* A call that makes an object must give NULL, and a message that contains `text`. */
-#define assert_refused(call, text) assert_fails((call) ? GE_SUCCESS : GE_FAILED, text)
-
 GETensor *float_vector(const float *values, size_t count);
 #define FLOATS(...) float_vector((const float[]){__VA_ARGS__}, GE_COUNT_OF(float, __VA_ARGS__))
 

@@ -1,9 +1,8 @@
 /* GEGraphAddGradients on whole graphs, and users' gradient hooks. */
+#include "build.h"
 #include "differences.h"
 
 #include <string.h>
-
-#define NODE(type, attrs, ...) GEGraphAddNode(graph, type, NULL, GE_OPERATORS(__VA_ARGS__), attrs)
 
 static GEOperator *add_int(GEGraph *graph, int32_t value) {
     return GEGraphAddConst(graph, NULL, &GE_DESC(GE_DT_INT32), &value);
@@ -39,29 +38,32 @@ static void assert_gradient(GEGraph *graph, GEOperator *loss, GEOperator *variab
 /* ---- Against differences ---- */
 
 static void build_attention(const Case *test, GEGraph *graph, GEOperator *const *inputs) {
-    GEOperator *x = NODE("GatherV2", NULL, inputs[0], inputs[1], add_int(graph, 0));
-    GEOperator *query = NODE("BatchMatMul", NULL, x, inputs[2]);
-    GEOperator *weights = NODE("SoftmaxV2", NULL, NODE("BatchMatMul", GE_ATTRS(GE_BOOL("adj_x2", true)), query, x));
-    GEOperator *sum = NODE("Add", NULL, NODE("BatchMatMul", NULL, weights, x), x);
-    set_result(graph, NODE("Gelu", NULL, NODE("RmsNorm", NULL, sum, inputs[3])));
+    GEOperator *x = OP_WITH("GatherV2", NULL, inputs[0], inputs[1], add_int(graph, 0));
+    GEOperator *query = OP_WITH("BatchMatMul", NULL, x, inputs[2]);
+    GEOperator *weights =
+        OP_WITH("SoftmaxV2", NULL, OP_WITH("BatchMatMul", GE_ATTRS(GE_BOOL("adj_x2", true)), query, x));
+    GEOperator *sum = OP_WITH("Add", NULL, OP_WITH("BatchMatMul", NULL, weights, x), x);
+    set_result(graph, OP_WITH("Gelu", NULL, OP_WITH("RmsNorm", NULL, sum, inputs[3])));
 }
 
 /* Comparisons, indices and shapes depend on x, but pass no gradient. */
 static void build_steering(const Case *test, GEGraph *graph, GEOperator *const *inputs) {
-    GEOperator *x = inputs[0], *largest = NODE("ArgMaxV2", NULL, x, add_int(graph, 0));
-    GEOperator *peak = NODE("GatherV2", NULL, x, largest, add_int(graph, 0));
-    GEOperator *chosen = NODE("SelectV2", NULL, NODE("Less", NULL, x, inputs[1]), NODE("Mul", NULL, x, peak), x);
-    set_result(graph, NODE("Reshape", NULL, chosen, NODE("Shape", NULL, x)));
+    GEOperator *x = inputs[0], *largest = OP_WITH("ArgMaxV2", NULL, x, add_int(graph, 0));
+    GEOperator *peak = OP_WITH("GatherV2", NULL, x, largest, add_int(graph, 0));
+    GEOperator *chosen =
+        OP_WITH("SelectV2", NULL, OP_WITH("Less", NULL, x, inputs[1]), OP_WITH("Mul", NULL, x, peak), x);
+    set_result(graph, OP_WITH("Reshape", NULL, chosen, OP_WITH("Shape", NULL, x)));
 }
 
 /* Its shapes are known only halfway through the run. */
 static void build_filter(const Case *test, GEGraph *graph, GEOperator *const *inputs) {
-    GEOperator *y = NODE("Sin", NULL, inputs[0]), *places = NODE("NonZero", NULL, NODE("Greater", NULL, y, inputs[1]));
-    set_result(graph, NODE("Exp", NULL, NODE("GatherNd", NULL, y, places)));
+    GEOperator *y = OP_WITH("Sin", NULL, inputs[0]),
+               *places = OP_WITH("NonZero", NULL, OP_WITH("Greater", NULL, y, inputs[1]));
+    set_result(graph, OP_WITH("Exp", NULL, OP_WITH("GatherNd", NULL, y, places)));
 }
 
 static void build_fed_shape(const Case *test, GEGraph *graph, GEOperator *const *inputs) {
-    set_result(graph, NODE("SoftmaxV2", NULL, NODE("Reshape", NULL, inputs[0], inputs[1])));
+    set_result(graph, OP_WITH("SoftmaxV2", NULL, OP_WITH("Reshape", NULL, inputs[0], inputs[1])));
 }
 
 static void whole_graphs(void **state) {
@@ -76,7 +78,7 @@ static void whole_graphs(void **state) {
 static void stops_and_strangers_give_zero(void **state) {
     GEGraph *graph = GEGraphCreate("stopped");
     GEOperator *w = add_number(graph, "Variable", "w", 3);
-    assert_gradient(graph, NODE("Mul", NULL, w, NODE("StopGradient", NULL, w)), w, 3);
+    assert_gradient(graph, OP_WITH("Mul", NULL, w, OP_WITH("StopGradient", NULL, w)), w, 3);
 
     graph = GEGraphCreate("unrelated");
     assert_gradient(graph, add_number(graph, "Variable", "v", 1), add_number(graph, "Variable", "w", 3), 0);
@@ -90,7 +92,7 @@ static void a_flat_activation_stops_an_infinite_gradient(void **state) {
     for (int is_capped = 0; is_capped < 2; is_capped++) {
         GEGraph *graph = GEGraphCreate("flat");
         GEOperator *w = add_number(graph, "Variable", "w", -1);
-        assert_gradient(graph, NODE("Sqrt", NULL, NODE(is_capped ? "Relu6" : "Relu", NULL, w)), w, 0);
+        assert_gradient(graph, OP_WITH("Sqrt", NULL, OP_WITH(is_capped ? "Relu6" : "Relu", NULL, w)), w, 0);
     }
 }
 
@@ -98,33 +100,34 @@ static void a_flat_activation_stops_an_infinite_gradient(void **state) {
 static void gradient_sees_the_same_random_numbers(void **state) {
     GEGraph *graph = GEGraphCreate("noise");
     GEOperator *w = add_number(graph, "Variable", "w", 1), *gradient;
-    GEOperator *loss = NODE("Mul", NULL, w, NODE("OnnxRandomNormalLike", NULL, w));
+    GEOperator *loss = OP_WITH("Mul", NULL, w, OP_WITH("OnnxRandomNormalLike", NULL, w));
     GEGraphAddGradients(graph, loss, &w, 1, &gradient);
-    assert_gradient(graph, NODE("Mul", NULL, w, NODE("StopGradient", NULL, NODE("Sub", NULL, loss, gradient))), w, 0);
+    assert_gradient(graph, OP_WITH("Mul", NULL, w, OP_WITH("StopGradient", NULL, OP_WITH("Sub", NULL, loss, gradient))),
+                    w, 0);
 }
 
 static void long_chains_need_no_stack(void **state) {
     GEGraph *graph = GEGraphCreate("chain");
     GEOperator *w = add_number(graph, "Variable", "w", 1), *sum = w;
-    for (int i = 1; i < 20000; i++) sum = NODE("Add", NULL, sum, w);
+    for (int i = 1; i < 20000; i++) sum = OP_WITH("Add", NULL, sum, w);
     assert_gradient(graph, sum, w, 20000);
 }
 
 static void gradient_sees_what_the_forward_node_saw(void **state) {
     GEGraph *graph = GEGraphCreate("written");
-    GEOperator *w = add_number(graph, "Variable", "w", 3), *square = NODE("Square", NULL, w);
-    GEOperator *write = NODE("Assign", NULL, w, add_number(graph, "Const", NULL, 100));
+    GEOperator *w = add_number(graph, "Variable", "w", 3), *square = OP_WITH("Square", NULL, w);
+    GEOperator *write = OP_WITH("Assign", NULL, w, add_number(graph, "Const", NULL, 100));
     GEOperatorAddControlInput(write, square);
-    GEOperator *later = NODE("Square", NULL, w);
+    GEOperator *later = OP_WITH("Square", NULL, w);
     GEOperatorAddControlInput(later, write);
-    assert_gradient(graph, NODE("Add", NULL, square, later), w, 206);
+    assert_gradient(graph, OP_WITH("Add", NULL, square, later), w, 206);
 }
 
 static void half_types_keep_their_dtype(void **state) {
     GEGraph *graph = GEGraphCreate("half");
     GEOperator *w = add_number(graph, "Variable", "w", 3),
-               *half = NODE("Cast", GE_ATTRS(GE_INT("dst_type", GE_DT_FLOAT16)), w);
-    assert_gradient(graph, NODE("Mul", NULL, NODE("Relu", NULL, half), half), w, 6);
+               *half = OP_WITH("Cast", GE_ATTRS(GE_INT("dst_type", GE_DT_FLOAT16)), w);
+    assert_gradient(graph, OP_WITH("Mul", NULL, OP_WITH("Relu", NULL, half), half), w, 6);
 }
 
 /* ---- Users' hooks ---- */
@@ -157,7 +160,7 @@ static GEStatus run_cube(GEHook hook, float *out_gradient) {
         GERegisterOp(&(GEOpDef)GE_OP_DEF("Cube", .inputs = "x", .outputs = "y", .attrs = "three: Float",
                                          .infer_shape = GEInferShapeSameAsInput, .kernel = cube, .gradient = hook)));
     GEGraph *graph = GEGraphCreate("cube");
-    GEOperator *w = add_number(graph, "Variable", "w", 2), *x = NODE("ExpandDims", NULL, w, add_int(graph, 0));
+    GEOperator *w = add_number(graph, "Variable", "w", 2), *x = OP_WITH("ExpandDims", NULL, w, add_int(graph, 0));
     return run_gradient(graph, GEGraphAddNode(graph, "Cube", "mine", &x, 1, GE_ATTRS(GE_FLOAT("three", 3))), w,
                         out_gradient);
 }
@@ -183,18 +186,18 @@ static void errors(void **state) {
     float gradient;
     GEGraph *graph = GEGraphCreate("vector");
     GEOperator *w = add_number(graph, "Variable", "w", 3);
-    assert_fails(run_gradient(graph, NODE("Pack", GE_ATTRS(GE_INT("N", 2)), w, w), w, &gradient),
+    assert_fails(run_gradient(graph, OP_WITH("Pack", GE_ATTRS(GE_INT("N", 2)), w, w), w, &gradient),
                  "one floating-point number, got float32 [2]");
 
     graph = GEGraphCreate("cycle");
     w = add_number(graph, "Variable", "w", 3);
-    GEOperator *sum = NODE("Add", NULL, w, w);
+    GEOperator *sum = OP_WITH("Add", NULL, w, w);
     GEOperatorSetInput(sum, "x2", sum, NULL);
     assert_fails(run_gradient(graph, sum, w, &gradient), "cycle");
 
     graph = GEGraphCreate("write");
     w = add_number(graph, "Variable", "w", 3);
-    assert_fails(run_gradient(graph, NODE("AssignAdd", NULL, w, w), w, &gradient), "writes a variable");
+    assert_fails(run_gradient(graph, OP_WITH("AssignAdd", NULL, w, w), w, &gradient), "writes a variable");
 
     GEGraph *other = GEGraphCreate("other");
     graph = GEGraphCreate("own");

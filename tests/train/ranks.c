@@ -1,4 +1,5 @@
 /* The collectives, on however many ranks run this program. With an argument, the last rank ends early that way. */
+#include "build.h"
 #include "harness.h"
 
 #include <math.h>
@@ -14,7 +15,6 @@
 
 #define GROUP GE_STRING("group", "hccl_world_group")
 #define SUM GE_ATTRS(GE_STRING("reduction", "sum"), GROUP)
-#define NODE(type, attrs, ...) GEGraphAddNode(graph, type, NULL, GE_OPERATORS(__VA_ARGS__), attrs)
 
 enum { MOST_TENSORS = 4 };
 
@@ -52,7 +52,7 @@ static GEStatus run(GEGraph *graph, const GEOption *options, const GETensorDesc 
 
 static GEGraph *one_node(const char *type, const GEAttr *attrs) {
     GEGraph *graph = GEGraphCreate(type);
-    GEGraphAddOutput(graph, NODE(type, attrs, GEGraphAddData(graph, NULL, NULL)), 0, NULL);
+    GEGraphAddOutput(graph, OP_WITH(type, attrs, GEGraphAddData(graph, NULL, NULL)), 0, NULL);
     return graph;
 }
 
@@ -140,7 +140,7 @@ static void all_reduces_are_batched(void **state) {
     for (size_t turn = 0; turn < MOST_TENSORS; turn++) {
         size_t k = (turn + (size_t)rank) % MOST_TENSORS;
         GEOperator *sum = GEGraphAddNode(graph, "HcomAllReduce", (char[]){(char)('a' + k), 0}, &ops[k], 1, SUM);
-        ops[k] = NODE("Maximum", NULL, sum, sum);
+        ops[k] = OP_WITH("Maximum", NULL, sum, sum);
     }
     GEGraphSetOutputs(graph, ops, MOST_TENSORS);
     assert_ok(run(graph, NULL, descs, got));
@@ -152,9 +152,9 @@ static void all_reduces_are_batched(void **state) {
 static void gradients_pass_collectives(void **state) {
     GEGraph *graph = GEGraphCreate("gradient");
     GEOperator *x = GEGraphAddData(graph, NULL, NULL), *gradient;
-    GEOperator *y = NODE("HcomAllReduce", SUM, NODE("HcomAllReduce", SUM, x));
-    y = NODE("HcomAllGather", GE_ATTRS(GROUP, GE_INT("rank_size", ranks)), y);
-    y = NODE("HcomReduceScatter", GE_ATTRS(GE_STRING("reduction", "sum"), GROUP, GE_INT("rank_size", ranks)), y);
+    GEOperator *y = OP_WITH("HcomAllReduce", SUM, OP_WITH("HcomAllReduce", SUM, x));
+    y = OP_WITH("HcomAllGather", GE_ATTRS(GROUP, GE_INT("rank_size", ranks)), y);
+    y = OP_WITH("HcomReduceScatter", GE_ATTRS(GE_STRING("reduction", "sum"), GROUP, GE_INT("rank_size", ranks)), y);
     GEGraphAddGradients(graph, y, &x, 1, &gradient);
     GEGraphSetOutputs(graph, &gradient, 1);
     GETensor *got = NULL;
@@ -176,13 +176,13 @@ static void disagreements(void **state) {
 
     /* The last rank cannot even compile, so it never reaches the collective. */
     GEGraph *graph = GEGraphCreate("uncompiled");
-    GEOperator *sum = NODE("HcomAllReduce", SUM, GEGraphAddData(graph, NULL, NULL));
-    GEGraphAddOutput(graph, NODE("Add", NULL, sum, GEGraphAddConst(graph, NULL, &GE_DESC(GE_DT_FLOAT, 4), NULL)), 0,
+    GEOperator *sum = OP_WITH("HcomAllReduce", SUM, GEGraphAddData(graph, NULL, NULL));
+    GEGraphAddOutput(graph, OP_WITH("Add", NULL, sum, GEGraphAddConst(graph, NULL, &GE_DESC(GE_DT_FLOAT, 4), NULL)), 0,
                      NULL);
     assert_fails(run_sum(graph, NULL, GE_DESC(GE_DT_FLOAT, 4 + is_last())), "do not broadcast");
 
     graph = one_node("HcomAllReduce", SUM);
-    if (is_last()) NODE("HcomAllReduce", SUM, GEGraphGetOp(graph, 1));
+    if (is_last()) OP_WITH("HcomAllReduce", SUM, GEGraphGetOp(graph, 1));
     assert_fails(run_sum(graph, NULL, GE_DESC(GE_DT_FLOAT, 4)), "has finished its run");
     assert_ok(run_sum(NULL, NULL, GE_DESC(GE_DT_FLOAT, 4)));
 }

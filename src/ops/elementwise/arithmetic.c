@@ -1,6 +1,5 @@
 /* Sums, products, quotients and casts. */
 #include "ops/elementwise/formula.h"
-#include "ops/train/gradient.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -143,6 +142,16 @@ FORMULA(eltwise) {
         result = i ? add_element(context, opcode, GE_VALUES(result, term)) : term;
     }
     return result;
+}
+
+GEStatus find_bias_axis(const GEContext *context, int *out_axis) {
+    const GEShape *shape = input(context, 0)->shape;
+    GEFormat format = GEContextGetInputFormat(context, 0) & 0xFF;
+    const char *name = format == GE_FORMAT_ND ? GEContextGetStr(context, "data_format") : GEFormatName(format);
+    REQUIRE(context, name[0] == 'N' && strchr(name, 'C'), "expected a format such as NHWC or NCHW, got %s", name);
+    REQUIRE(context, shape->rank, "x must have an axis of channels, but is a scalar");
+    *out_axis = name[1] == 'C' && shape->rank > 1 ? 1 : shape->rank - 1;
+    return GE_SUCCESS;
 }
 
 FORMULA(bias_add) {

@@ -17,6 +17,9 @@ GEStatus expand_formula(GEContext *context, Formula formula);
 /* The formula of an operator that is one engine operation, which is its variant. */
 GEStatus expand_opcode(GEContext *context);
 
+/* The axis of the channels for BiasAdd and BiasAddGrad. */
+GEStatus find_bias_axis(const GEContext *context, int *out_axis);
+
 /* FORMULA(swish) { return ...; } defines the hook expand_swish. */
 #define FORMULA(name)                                                                                                  \
     static GEValue *name##_formula(GEContext *context, GEValue *const *x);                                             \

@@ -1,17 +1,10 @@
 /* ONNX's random operators. Element i of a draw is a hash of the draw's key and i, so threads can share the work. */
+#include "base/random.h"
 #include "base/half.h"
 #include "ops/onnx/formula.h"
 
 #include <math.h>
 #include <stdatomic.h>
-
-/* SplitMix64: the number at `position` of the stream that starts from `key`. */
-INLINE uint64_t random_bits(uint64_t key, uint64_t position) {
-    uint64_t bits = key + (position + 1) * 0x9E3779B97F4A7C15;
-    bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9;
-    bits = (bits ^ bits >> 27) * 0x94D049BB133111EB;
-    return bits ^ bits >> 31;
-}
 
 /* ---- _FreshKey: another key at each run ---- */
 

@@ -34,16 +34,6 @@ FORMULA(gelu_grad) {
 
 /* ---- Biases and softmax ---- */
 
-GEStatus find_bias_axis(const GEContext *context, int *out_axis) {
-    const GEShape *shape = input(context, 0)->shape;
-    GEFormat format = GEContextGetInputFormat(context, 0) & 0xFF;
-    const char *name = format == GE_FORMAT_ND ? GEContextGetStr(context, "data_format") : GEFormatName(format);
-    REQUIRE(context, name[0] == 'N' && strchr(name, 'C'), "expected a format such as NHWC or NCHW, got %s", name);
-    REQUIRE(context, shape->rank, "x must have an axis of channels, but is a scalar");
-    *out_axis = name[1] == 'C' && shape->rank > 1 ? 1 : shape->rank - 1;
-    return GE_SUCCESS;
-}
-
 static GEValue *add_channel_sums(GEContext *context, GEValue *x, int axis) {
     if (!x) return NULL;
     return add_flat(context, add_reduction(context, x, FOLD_SUM, axes_between(0, x->shape->rank) & ~axis_bit(axis)));

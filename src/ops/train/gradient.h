@@ -50,9 +50,6 @@ GEValue **add_with_inputs(GEContext *context, GEValue *const *inputs);
 GEValue *add_normalization_gradient(GEContext *context, GEValue *y, GEValue *dy, GEValue *rstd, uint32_t axes,
                                     bool is_centered);
 
-/* The axis of the channels for BiasAdd and BiasAddGrad. */
-GEStatus find_bias_axis(const GEContext *context, int *out_axis);
-
 /* The gradient of the logits, given the result of a softmax over `axes` and its gradient. */
 GEValue *add_softmax_gradient(GEContext *context, GEValue *y, GEValue *dy, uint32_t axes);
 
