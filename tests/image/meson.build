@@ -1,4 +1,4 @@
 foreach name : ['detection', 'pooling', 'resizing']
   test_programs += {name: files('test_' + name + '.c') + reduce_support}
 endforeach
-benchmark_programs += {'image': files('bench_image.c') + reduce_bench}
+benchmark_programs += {'image': files('bench_image.c') + operator_bench}

@@ -77,7 +77,7 @@ typedef enum { VALID, SAME, FLOOR, CEIL, CEIL_KEEPING_LAST } Mode;
 
 /* Every window has a cell on the image, unless the last is kept. */
 static Geometry random_geometry(int rank, bool is_channels_last, Mode mode, bool dilates) {
-    Geometry g = {random_shape(rank, 3000), .channel_axis = is_channels_last ? rank - 1 : 1};
+    Geometry g = {shape_around_vectors(rank, 3000), .channel_axis = is_channels_last ? rank - 1 : 1};
     g.output = g.sizes = g.input;
     for (int axis = 0; axis < rank; axis++) {
         g.sizes.dims[axis] = g.strides[axis] = g.dilations[axis] = 1;

@@ -60,7 +60,7 @@ static int64_t random_size(int64_t length) { return chance(3) ? 2 * length : ran
 static void images_match_in_both_layouts(void **state) {
     random_seed(1);
     for (int trial = 0; trial < 160; trial++) {
-        CaseInput x = fed(PICK(number_dtypes), random_shape(4, 1500));
+        CaseInput x = fed(PICK(number_dtypes), shape_around_vectors(4, 1500));
         Resizing how = {x.desc.shape, trial % 2, chance(3)};
         how.has_half_pixels = !how.aligns_corners && chance(2);
         x.desc.format = chance(2) ? GE_FORMAT_NCHW : GE_FORMAT_ND;
@@ -80,7 +80,7 @@ static void any_axes_match(void **state) {
     random_seed(2);
     for (int trial = 0; trial < 100; trial++) {
         int rank = (int)random_integer(1, 5);
-        CaseInput x = fed(PICK(float_dtypes), random_shape(rank, 1000));
+        CaseInput x = fed(PICK(float_dtypes), shape_around_vectors(rank, 1000));
         Resizing how = {x.desc.shape, 1 + trial % 2, false, true, chance(2)};
         Real sizes[GE_MAX_RANK];
         for (int axis = 0; axis < rank; axis++) {
@@ -114,13 +114,7 @@ static void build_permuted(const Case *test, GEGraph *graph, GEOperator *const *
 }
 
 static void resize_permuted(const Case *test, const Array *inputs, Array *outputs) {
-    const int64_t *dims = inputs->shape.dims;
-    Array planar = array_new(inputs->dtype, GE_SHAPE(dims[0], dims[3], dims[1], dims[2]));
-    for (size_t i = 0; i < planar.count; i++) {
-        int64_t at[4];
-        unravel(&planar.shape, i, at);
-        planar.values[i] = inputs->values[ravel(&inputs->shape, (int64_t[]){at[0], at[2], at[3], at[1]})];
-    }
+    Array planar = transposed(inputs, REALS(0, 3, 1, 2));
     resize(test, &planar, outputs);
     array_free(&planar);
 }
@@ -135,40 +129,26 @@ static void enlarging_may_follow_its_permutation(void **state) {
                  .max_steps = 2});
 }
 
-static void given_values(const Case *test, const Array *inputs, Array *outputs) {
-    outputs[0] = array_new(inputs->dtype, GE_SHAPE(4));
-    memcpy(outputs->values, test->user, 4 * sizeof(Real));
-}
-
 static void integers_round_and_crops_extrapolate(void **state) {
     CaseInput step = {GE_DESC(GE_DT_UINT8, 2), .values = REALS(0, 255)}, four = CONST_LIST(GE_DT_INT64, 4);
     CHECK_CASES(
         {"Resize",
          {step, OMITTED, OMITTED, four},
          GE_ATTRS(GE_STRING("mode", "cubic")),
-         .reference = given_values,
-         .user = REALS(0, 58, 197, 255)},
+         EXPECT(RESULT(GE_DESC(GE_DT_UINT8, 4), 0, 58, 197, 255))},
         {"Resize",
          {step, CONST_LIST(GE_DT_FLOAT, 1.5, 0), OMITTED, four},
          GE_ATTRS(GE_STRING("mode", "linear"), GE_STRING("coordinate_transformation_mode", "tf_crop_and_resize"),
                   GE_FLOAT("extrapolation_value", 7)),
-         .reference = given_values,
-         .user = REALS(7, 255, 128, 0)});
-}
-
-static void given_ramp(const Case *test, const Array *inputs, Array *outputs) {
-    outputs[0] = array_new(inputs->dtype, GE_SHAPE(7));
-    memcpy(outputs->values, REALS(0, 1, 2, 4, 5, 7, 8), 7 * sizeof(Real));
+         EXPECT(RESULT(GE_DESC(GE_DT_UINT8, 4), 7, 255, 128, 0))});
 }
 
 static void scales_give_the_sizes_that_they_stand_for(void **state) {
     check_case(
         &(Case){"Resize",
-                {{GE_DESC(GE_DT_FLOAT, 10), .values = REALS(0, 1, 2, 3, 4, 5, 6, 7, 8, 9)},
-                 OMITTED,
-                 CONST_LIST(GE_DT_FLOAT, 0.7)},
+                {GIVEN(F32(10), 0, 1, 2, 3, 4, 5, 6, 7, 8, 9), OMITTED, CONST_LIST(GE_DT_FLOAT, 0.7)},
                 GE_ATTRS(GE_STRING("coordinate_transformation_mode", "asymmetric"), GE_STRING("nearest_mode", "floor")),
-                .reference = given_ramp});
+                EXPECT(RESULT(F32(7), 0, 1, 2, 4, 5, 7, 8))});
 }
 
 static void strong_shrinking_matches(void **state) {

@@ -1,86 +1,6 @@
-/* Times each kernel that moves elements, beside a memcpy of its result's bytes on one thread.
- * An argument picks the rows whose names contain it, and a second caps the instruction level. */
-#include "timing.h"
+/* The kernels that move elements. */
+#include "bench.h"
 
-#include <stdio.h>
-#include <string.h>
-
-typedef struct {
-    GETensorDesc desc;
-    double high; /* the random values start at 0 */
-} Operand;
-
-typedef struct {
-    const char *name, *type;
-    Operand operands[3];
-    const GEAttr *attrs;
-    GEShape list; /* a last, constant input */
-} Row;
-
-typedef struct {
-    void *to, *from;
-    size_t bytes;
-} Buffers;
-
-static const double budget = 0.01;
-
-static void copy_bytes(void *argument) {
-    const Buffers *buffers = argument;
-    memcpy(buffers->to, buffers->from, buffers->bytes);
-}
-
-static double time_memcpy(const GETensor *like) {
-    GETensor *to = GETensorClone(like);
-    must(to ? GE_SUCCESS : GE_MEMALLOC_FAILED);
-    double seconds =
-        time_calls(copy_bytes, &(Buffers){GETensorGetData(to), GETensorGetData(like), GETensorGetSize(like)}, budget);
-    GETensorDestroy(to);
-    return seconds;
-}
-
-static GEGraph *build(const Row *row, size_t count) {
-    GEGraph *graph = GEGraphCreate(row->name);
-    GEOperator *inputs[4];
-    for (size_t i = 0; i < count; i++) inputs[i] = GEGraphAddData(graph, NULL, NULL);
-    if (row->list.rank)
-        inputs[count++] = GEGraphAddConst(graph, NULL, &GE_DESC(GE_DT_INT64, row->list.rank), row->list.dims);
-    GEOperator *op = GEGraphAddNode(graph, row->type, NULL, inputs, count, row->attrs);
-    must(GEGraphAddOutput(graph, op, 0, NULL));
-    return graph;
-}
-
-/* Flags are drawn as bytes, since a cast to bool would set them all. */
-static GETensor *make_input(Operand operand) {
-    GETensorDesc drawn = operand.desc;
-    if (drawn.dtype == GE_DT_BOOL) drawn.dtype = GE_DT_UINT8;
-    GETensor *tensor = random_tensor(&drawn, 0, operand.high);
-    must(GETensorSetTensorDesc(tensor, &operand.desc));
-    return tensor;
-}
-
-static void measure(const Row *row, const char *isa) {
-    GETensor *inputs[3] = {0}, *result = NULL;
-    size_t count = 0;
-    for (; count < 3 && row->operands[count].high; count++) inputs[count] = make_input(row->operands[count]);
-    GEGraph *graph = build(row, count);
-    GESession *session = GESessionCreate(NULL);
-    must(GESessionAddGraph(session, 0, graph, NULL));
-    must(GESessionRunGraph(session, 0, inputs, count, &result, 1));
-    GESessionDestroy(session);
-
-    GEOption options[] = {{"minige.threads", "1"}, {isa ? "minige.isa" : NULL, isa}, {0}};
-    double limit = time_memcpy(result), one = time_graph(graph, options, inputs, count, budget);
-    double all = time_graph(graph, options + 1, inputs, count, budget);
-    printf("%-32s %9zu %10.2f %10.2f %7.2f %12.2f\n", row->name, GETensorGetSize(result), limit * 1e6, one * 1e6,
-           one / limit, all * 1e6);
-    for (size_t i = 0; i < count; i++) GETensorDestroy(inputs[i]);
-    GETensorDestroy(result);
-    GEGraphDestroy(graph);
-}
-
-#define OF(...)                                                                                                        \
-    { GE_DESC(__VA_ARGS__), 9 }
-#define X(...) OF(GE_DT_FLOAT, __VA_ARGS__)
 #define BELOW(bound, ...)                                                                                              \
     { GE_DESC(GE_DT_INT64, __VA_ARGS__), (bound)-1 }
 #define FLAGS(...)                                                                                                     \
@@ -138,10 +58,6 @@ int main(int argc, char **argv) {
         {"non-zero", "OnnxNonZero", {FLAGS(512, 512)}},
         {"compress", "OnnxCompress", {X(200000), FLAGS(200000)}},
     };
-    must(GEInitialize(NULL));
-    printf("%-32s %9s %10s %10s %7s %12s\n", "times in us", "bytes", "memcpy", "1 thread", "ratio", "all threads");
-    for (size_t i = 0; i < sizeof rows / sizeof *rows; i++)
-        if (argc < 2 || strstr(rows[i].name, argv[1])) measure(&rows[i], argc > 2 ? argv[2] : NULL);
-    must(GEFinalize());
+    time_rows(rows, sizeof rows / sizeof *rows, COPY_RESULT, argc, argv);
     return 0;
 }

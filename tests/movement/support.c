@@ -29,8 +29,7 @@ GEShape random_shape(int least_rank, int most_rank, int64_t most_elements) {
     static const int64_t longest[] = {2, 4, 4, 9, 20, 70, 300};
     GEShape shape = {(int)random_integer(least_rank, most_rank)};
     do {
-        for (int axis = 0; axis < shape.rank; axis++)
-            shape.dims[axis] = random_integer(1, longest[random_integer(0, COUNT_OF(longest) - 1)]);
+        for (int axis = 0; axis < shape.rank; axis++) shape.dims[axis] = random_integer(1, PICK(longest));
     } while (GEShapeGetShapeSize(&shape) > most_elements);
     return shape;
 }
@@ -51,8 +50,24 @@ CaseInput random_indices(GEDataType dtype, GEShape shape, int64_t low, int64_t h
 
 CaseInput random_input(GEDataType dtype, GEShape shape) { return random_indices(dtype, shape, -120, 120); }
 
-CaseInput constant_list(const Real *values, int count) {
-    return (CaseInput){GE_DESC(GE_DT_INT64, count), .is_const = true, .values = values};
+CaseInput fed(GEDataType dtype, GEShape shape) { return (CaseInput){.desc = {shape, GE_FORMAT_ND, dtype}}; }
+
+CaseInput const_list(GEDataType dtype, const Real *values, size_t count) {
+    return (CaseInput){.desc = GE_DESC(dtype, (int64_t)count), .is_const = true, .values = values};
+}
+
+int64_t int_attr(const Case *test, const char *name, int64_t otherwise) {
+    const GEAttr *attr = case_attr(test, name);
+    return attr ? attr->integer : otherwise;
+}
+
+Real real_attr(const Case *test, const char *name, Real otherwise) {
+    const GEAttr *attr = case_attr(test, name);
+    return attr ? attr->real : otherwise;
+}
+
+GEOperator *add_int_list(GEGraph *graph, const int64_t *values, size_t count) {
+    return GEGraphAddConst(graph, NULL, &GE_DESC(GE_DT_INT64, (int64_t)count), values);
 }
 
 Real *element_at(const Array *array, const int64_t *index) { return &array->values[ravel(&array->shape, index)]; }

@@ -26,6 +26,10 @@ void expect_reshaped(const Case *test, const Array *inputs, Array *outputs);
 /* The case's operator, and then Neg. */
 void build_negated(const Case *test, GEGraph *graph, GEOperator *const *inputs);
 
+#define PICK(array) ((array)[random_integer(0, COUNT_OF(array) - 1)])
+
+static inline bool chance(int one_in) { return random_integer(1, one_in) == 1; }
+
 /* One for each element size, by turns. */
 GEDataType dtype_for(int round);
 
@@ -36,7 +40,13 @@ void random_permutation(int count, Real *out_perm);
 
 CaseInput random_input(GEDataType dtype, GEShape shape);
 CaseInput random_indices(GEDataType dtype, GEShape shape, int64_t low, int64_t high);
-CaseInput constant_list(const Real *values, int count);
+CaseInput fed(GEDataType dtype, GEShape shape);
+CaseInput const_list(GEDataType dtype, const Real *values, size_t count);
+
+int64_t int_attr(const Case *test, const char *name, int64_t otherwise);
+Real real_attr(const Case *test, const char *name, Real otherwise);
+
+GEOperator *add_int_list(GEGraph *graph, const int64_t *values, size_t count);
 
 /* The value at one index for each axis. */
 Real *element_at(const Array *array, const int64_t *index);

@@ -32,7 +32,7 @@ static GEShape random_regrouping(const GEShape *old) {
 
 static void choose_slice(Step *step, int axis, int64_t dim) {
     static const int64_t paces[] = {1, 1, 1, -1, 2, 3, -2};
-    int64_t pace = paces[random_integer(0, COUNT_OF(paces) - 1)], margin = random_integer(0, 1) * ((dim - 1) / 3);
+    int64_t pace = PICK(paces), margin = random_integer(0, 1) * ((dim - 1) / 3);
     int64_t low = random_integer(0, margin), high = dim - 1 - random_integer(0, margin);
     step->lists[0][axis] = (Real)(pace > 0 ? low : high - dim);
     step->lists[1][axis] = (Real)(pace > 0 ? high + 1 : low - 1 - dim);
@@ -116,7 +116,7 @@ static void apply_chain(const Case *test, const Array *inputs, Array *outputs) {
 static GEOperator *add_list(GEGraph *graph, const Real *values, int count) {
     int64_t integers[2 * GE_MAX_RANK];
     for (int i = 0; i < count; i++) integers[i] = (int64_t)values[i];
-    return GEGraphAddConst(graph, NULL, &I64(count), integers);
+    return add_int_list(graph, integers, (size_t)count);
 }
 
 static GEOperator *add_step(GEGraph *graph, GEOperator *x, const Step *step) {

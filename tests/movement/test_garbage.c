@@ -3,67 +3,18 @@
 
 #include <string.h>
 
-static const char *const types[] = {"Shape",
-                                    "Size",
-                                    "Rank",
-                                    "BroadcastGradientArgs",
-                                    "Reshape",
-                                    "Flatten",
-                                    "Squeeze",
-                                    "SqueezeV3",
-                                    "Unsqueeze",
-                                    "UnsqueezeV3",
-                                    "ExpandDims",
-                                    "Range",
-                                    "Fill",
-                                    "ZerosLike",
-                                    "BroadcastTo",
-                                    "Expand",
-                                    "Tile",
-                                    "OneHot",
-                                    "Trilu",
-                                    "Transpose",
-                                    "DepthToSpace",
-                                    "SpaceToDepth",
-                                    "TransData",
-                                    "ConcatV2",
-                                    "ConcatD",
-                                    "Pack",
-                                    "Unpack",
-                                    "Split",
-                                    "SplitV",
-                                    "Slice",
-                                    "StridedSlice",
-                                    "StridedSliceV2",
-                                    "StridedSliceGrad",
-                                    "Pad",
-                                    "PadV3",
-                                    "GatherV2",
-                                    "GatherElements",
-                                    "GatherNd",
-                                    "ScatterElements",
-                                    "TensorScatterUpdate",
-                                    "UnsortedSegmentSum",
-                                    "NonZero",
-                                    "OnnxShape",
-                                    "OnnxReshape",
-                                    "OnnxConstantOfShape",
-                                    "OnnxTile",
-                                    "OnnxOneHot",
-                                    "OnnxEyeLike",
-                                    "OnnxTranspose",
-                                    "OnnxSplit",
-                                    "OnnxSlice",
-                                    "OnnxPad",
-                                    "OnnxCenterCropPad",
-                                    "OnnxGather",
-                                    "OnnxGatherND",
-                                    "OnnxReverseSequence",
-                                    "OnnxScatterND",
-                                    "OnnxTensorScatter",
-                                    "OnnxCol2Im",
-                                    "OnnxCompress",
-                                    "OnnxUnique"};
+// clang-format off
+static const char *const types[] = {
+    "Shape", "Size", "Rank", "BroadcastGradientArgs", "Reshape", "Flatten", "Squeeze", "SqueezeV3", "Unsqueeze",
+    "UnsqueezeV3", "ExpandDims", "Range", "Fill", "ZerosLike", "BroadcastTo", "Expand", "Tile", "OneHot", "Trilu",
+    "Transpose", "DepthToSpace", "SpaceToDepth", "TransData", "ConcatV2", "ConcatD", "Pack", "Unpack", "Split",
+    "SplitV", "Slice", "StridedSlice", "StridedSliceV2", "StridedSliceGrad", "Pad", "PadV3", "GatherV2",
+    "GatherElements", "GatherNd", "ScatterElements", "TensorScatterUpdate", "UnsortedSegmentSum", "NonZero",
+    "OnnxShape", "OnnxReshape", "OnnxConstantOfShape", "OnnxTile", "OnnxOneHot", "OnnxEyeLike", "OnnxTranspose",
+    "OnnxSplit", "OnnxSlice", "OnnxPad", "OnnxCenterCropPad", "OnnxGather", "OnnxGatherND", "OnnxReverseSequence",
+    "OnnxScatterND", "OnnxTensorScatter", "OnnxCol2Im", "OnnxCompress", "OnnxUnique",
+};
+// clang-format on
 
 static const char *const words[] = {"reflect", "edge",    "circular", "wrap",      "add",
                                     "max",     "CRD",     "NCHW",     "NHWC",      "NDHWC",
@@ -71,12 +22,10 @@ static const char *const words[] = {"reflect", "edge",    "circular", "wrap",   
 
 enum { ROUNDS = 1000 };
 
-#define ONE_OF(array) (array)[random_integer(0, COUNT_OF(array) - 1)]
-
 static int64_t any_integer(void) {
     static const int64_t extremes[] = {
         INT64_MIN, INT64_MIN + 1, INT64_MAX, INT64_C(1) << 61, -(INT64_C(1) << 61), -1, -2, -3, 17};
-    return random_integer(0, 5) ? random_integer(0, 2) : ONE_OF(extremes);
+    return random_integer(0, 5) ? random_integer(0, 2) : PICK(extremes);
 }
 
 static GEShape any_shape(int rank) {
@@ -89,8 +38,8 @@ static GEShape any_shape(int rank) {
 static GEOperator *any_constant(GEGraph *graph, bool is_list, int rank) {
     static const GEDataType dtypes[] = {GE_DT_FLOAT, GE_DT_BOOL, GE_DT_INT8};
     const GEShape lists[] = {{0}, GE_SHAPE(rank), GE_SHAPE(rank), GE_SHAPE(2 * rank), GE_SHAPE(random_integer(0, 3))};
-    GEShape shape = is_list ? ONE_OF(lists) : any_shape(random_integer(0, 2) ? rank : (int)random_integer(0, 2));
-    Array array = array_new(random_integer(0, is_list ? 30 : 3) ? GE_DT_INT64 : ONE_OF(dtypes), shape);
+    GEShape shape = is_list ? PICK(lists) : any_shape(random_integer(0, 2) ? rank : (int)random_integer(0, 2));
+    Array array = array_new(random_integer(0, is_list ? 30 : 3) ? GE_DT_INT64 : PICK(dtypes), shape);
     for (size_t i = 0; i < array.count; i++) array.values[i] = round_to_dtype(array.dtype, (Real)any_integer());
     GETensor *tensor = array_to_tensor(&array, GE_FORMAT_ND);
     GEOperator *constant = GEGraphAddConst(graph, NULL, GETensorGetTensorDesc(tensor), GETensorGetData(tensor));
@@ -104,7 +53,7 @@ static void set_any_value(GEOperator *op, GEAttr attr, int rank) {
     for (size_t i = 0; i < COUNT_OF(list); i++) list[i] = any_integer();
     if (attr.type == GE_ATTR_INT) GEOperatorSetAttrInt(op, attr.name, list[0]);
     if (attr.type == GE_ATTR_BOOL) GEOperatorSetAttrBool(op, attr.name, list[0]);
-    if (attr.type == GE_ATTR_STRING) GEOperatorSetAttrString(op, attr.name, ONE_OF(words));
+    if (attr.type == GE_ATTR_STRING) GEOperatorSetAttrString(op, attr.name, PICK(words));
     if (attr.type == GE_ATTR_LIST_INT)
         GEOperatorSetAttrListInt(op, attr.name, list, (size_t)(rank * random_integer(0, 2)));
 }

@@ -7,7 +7,6 @@
 static const char *const reductions[] = {"none", "add", "mul", "max", "min"};
 
 static GEDataType index_dtype_for(int round) { return round % 3 ? GE_DT_INT64 : GE_DT_INT32; }
-static int int_attr(const Case *test, const char *name) { return (int)case_attr(test, name)->integer; }
 static int64_t wrapped(Real index, int64_t dim) { return (int64_t)index + (index < 0 ? dim : 0); }
 
 static void append(GEShape *shape, const GEShape *other, int first, int end) {
@@ -16,7 +15,8 @@ static void append(GEShape *shape, const GEShape *other, int first, int end) {
 
 static void gather_reference(const Case *test, const Array *inputs, Array *y) {
     const Array *x = &inputs[0], *indices = &inputs[1];
-    int axis = (int)inputs[2].values[0], batch = int_attr(test, "batch_dims"), own = indices->shape.rank - batch;
+    int axis = (int)inputs[2].values[0], batch = (int)int_attr(test, "batch_dims", 0),
+        own = indices->shape.rank - batch;
     GEShape shape = {0};
     append(&shape, &x->shape, 0, axis);
     append(&shape, &indices->shape, batch, indices->shape.rank);
@@ -72,7 +72,7 @@ typedef size_t (*Locator)(const Case *test, const Array *inputs, const int64_t *
 
 static size_t locate_element(const Case *test, const Array *inputs, const int64_t *index, size_t flat) {
     int64_t source[GE_MAX_RANK];
-    int axis = int_attr(test, case_attr(test, "dim") ? "dim" : "axis");
+    int axis = (int)int_attr(test, "dim", int_attr(test, "axis", 0));
     memcpy(source, index, sizeof source);
     source[axis] = wrapped(inputs[1].values[flat], inputs[0].shape.dims[axis]);
     return ravel(&inputs[0].shape, source);
@@ -81,7 +81,7 @@ static size_t locate_element(const Case *test, const Array *inputs, const int64_
 static size_t locate_tuple(const Case *test, const Array *inputs, const int64_t *index, size_t flat) {
     const GEShape *shape = &inputs[0].shape;
     int last = inputs[1].shape.rank - 1, length = (int)inputs[1].shape.dims[last];
-    int batch = case_attr(test, "batch_dims") ? int_attr(test, "batch_dims") : 0;
+    int batch = (int)int_attr(test, "batch_dims", 0);
     int64_t listed[GE_MAX_RANK], source[GE_MAX_RANK];
     memcpy(listed, index, sizeof listed);
     for (int axis = 0; axis < shape->rank; axis++) {
@@ -260,8 +260,8 @@ static int64_t count_non_zero(const Array *x) {
 
 static void non_zero_reference(const Case *test, const Array *x, Array *y) {
     int64_t index[GE_MAX_RANK], count = count_non_zero(x), rank = x->shape.rank, entry = 0;
-    bool transposes = int_attr(test, "transpose");
-    *y = array_new((GEDataType)int_attr(test, "dtype"), transposes ? GE_SHAPE(rank, count) : GE_SHAPE(count, rank));
+    bool transposes = int_attr(test, "transpose", 0);
+    *y = array_new((GEDataType)int_attr(test, "dtype", 0), transposes ? GE_SHAPE(rank, count) : GE_SHAPE(count, rank));
     EACH (flat, index, x) {
         if (x->values[flat] == 0) continue;
         for (int axis = 0; axis < rank; axis++)
@@ -271,7 +271,7 @@ static void non_zero_reference(const Case *test, const Array *x, Array *y) {
 }
 
 static void compress_reference(const Case *test, const Array *inputs, Array *y) {
-    int axis = int_attr(test, "axis");
+    int axis = (int)int_attr(test, "axis", 0);
     GEShape shape = inputs->shape;
     shape.dims[axis] = count_non_zero(&inputs[1]);
     *y = array_new(inputs->dtype, shape);

@@ -1,28 +1,12 @@
 #include "support.h"
 
-GEShape random_shape(int rank, int64_t most) {
+GEShape shape_around_vectors(int rank, int64_t most) {
     static const int64_t lengths[] = {1, 2, 3, 3, 4, 5, 7, 8, 9, 15, 16, 17, 33, 64, 67, 130, 300};
     GEShape shape = {rank};
     do {
         for (int axis = 0; axis < rank; axis++) shape.dims[axis] = PICK(lengths);
     } while (GEShapeGetShapeSize(&shape) > most);
     return shape;
-}
-
-CaseInput fed(GEDataType dtype, GEShape shape) { return (CaseInput){.desc = {shape, GE_FORMAT_ND, dtype}}; }
-
-CaseInput const_list(GEDataType dtype, const Real *values, size_t count) {
-    return (CaseInput){.desc = GE_DESC(dtype, (int64_t)count), .is_const = true, .values = values};
-}
-
-int64_t int_attr(const Case *test, const char *name, int64_t otherwise) {
-    const GEAttr *attr = case_attr(test, name);
-    return attr ? attr->integer : otherwise;
-}
-
-Real real_attr(const Case *test, const char *name, Real otherwise) {
-    const GEAttr *attr = case_attr(test, name);
-    return attr ? attr->real : otherwise;
 }
 
 GEShape collapsed(GEShape shape, uint32_t axes, bool keeps_dims) {
@@ -39,10 +23,6 @@ size_t group_of(const GEShape *shape, uint32_t axes, size_t flat) {
     for (int axis = 0; axis < shape->rank; axis++)
         if (!(axes >> axis & 1)) group = group * (size_t)shape->dims[axis] + (size_t)index[axis];
     return group;
-}
-
-GEOperator *add_int_list(GEGraph *graph, const int64_t *values, size_t count) {
-    return GEGraphAddConst(graph, NULL, &GE_DESC(GE_DT_INT64, (int64_t)count), values);
 }
 
 void build_after_transpose(const Case *test, GEGraph *graph, GEOperator *const *inputs) {

@@ -35,7 +35,7 @@ static void softmax_matches_on_random_geometries(void **state) {
     for (int trial = 0; trial < 200; trial++) {
         int rank = (int)random_integer(1, 3);
         int64_t axis = chance(2) ? rank - 1 : random_integer(0, rank - 1), axes[] = {axis, (axis + 1) % rank};
-        CaseInput x = fed(PICK(float_dtypes), random_shape(rank, 4000));
+        CaseInput x = fed(PICK(float_dtypes), shape_around_vectors(rank, 4000));
         x.has_specials = chance(4);
         if (chance(4)) x.low = -300, x.high = 300;
         check_case(&(Case){chance(2) ? "SoftmaxV2" : "LogSoftmaxV2",
@@ -113,7 +113,7 @@ static void layer_norms_match_on_random_geometries(void **state) {
     for (int trial = 0; trial < 80; trial++) {
         int rank = (int)random_integer(1, 3), axis = (int)random_integer(0, rank - 1);
         int params_axis = chance(4) ? (int)random_integer(0, rank - 1) : axis;
-        CaseInput x = fed(PICK(float_dtypes), random_shape(rank, 4000));
+        CaseInput x = fed(PICK(float_dtypes), shape_around_vectors(rank, 4000));
         CaseInput weight = fed(x.desc.dtype, collapsed(x.desc.shape, (1u << params_axis) - 1, false));
         weight.is_const = chance(2);
         x.has_specials = chance(8);
@@ -194,15 +194,11 @@ static void bn_inference(const Case *test, const Array *inputs, Array *outputs) 
     if (inputs[4].values) weigh(outputs, &inputs[4], &inputs[5], run);
 }
 
-static void still_empty(const Case *test, const Array *inputs, Array *outputs) {
-    outputs[0] = array_new(inputs->dtype, inputs->shape);
-}
-
 static void channel_norms_match_on_random_geometries(void **state) {
     random_seed(5);
     for (int trial = 0; trial < 40; trial++) {
         bool is_last = chance(2);
-        CaseInput x = fed(PICK(float_dtypes), random_shape(4, 2000));
+        CaseInput x = fed(PICK(float_dtypes), shape_around_vectors(4, 2000));
         int64_t groups = random_integer(1, 3), channels = x.desc.shape.dims[is_last ? 3 : 1] *= groups;
         GEDataType wide = x.desc.dtype == GE_DT_DOUBLE ? GE_DT_DOUBLE : GE_DT_FLOAT;
         CaseInput own = FED(x.desc.dtype, channels), weight = WEIGHT(wide, channels),
@@ -235,7 +231,7 @@ static void channel_norms_match_on_random_geometries(void **state) {
                          .reference = bn_inference});
     }
     CaseInput none = FED(GE_DT_FLOAT, 0);
-    check_case(&(Case){"OnnxInstanceNormalization", {FED(GE_DT_FLOAT, 2, 0, 3), none, none}, .reference = still_empty});
+    check_case(&(Case){"OnnxInstanceNormalization", {FED(GE_DT_FLOAT, 2, 0, 3), none, none}, RESHAPED(2, 0, 3)});
 }
 
 /* ---- Written out in primitives ---- */

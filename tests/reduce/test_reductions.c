@@ -3,6 +3,9 @@
 
 #include <string.h>
 
+static const char *const types[] = {"ReduceSum",  "ReduceMean", "ReduceMax", "ReduceMin",
+                                    "ReduceProd", "ReduceAll",  "ReduceAny"};
+
 static bool is_a(const Case *test, const char *word) { return strstr(test->type, word) != NULL; }
 
 static uint32_t axes_in(const Array *list, int rank) {
@@ -44,8 +47,6 @@ static void reduce(const Case *test, const Array *inputs, Array *outputs) {
 }
 
 static void reductions_match_on_random_geometries(void **state) {
-    static const char *const types[] = {"ReduceSum",  "ReduceMean", "ReduceMax", "ReduceMin",
-                                        "ReduceProd", "ReduceAll",  "ReduceAny"};
     random_seed(1);
     for (int trial = 0; trial < 400; trial++) {
         int rank = (int)random_integer(1, 4);
@@ -54,7 +55,7 @@ static void reductions_match_on_random_geometries(void **state) {
         for (int axis = 0; axis < rank; axis++)
             if (chance(2)) axes[count++] = chance(2) ? axis : axis - rank;
         Case test = {PICK(types),
-                     {fed(PICK(number_dtypes), random_shape(rank, 5000)), const_list(GE_DT_INT32, axes, count)},
+                     {fed(PICK(number_dtypes), shape_around_vectors(rank, 5000)), const_list(GE_DT_INT32, axes, count)},
                      GE_ATTRS(GE_BOOL("keep_dims", chance(2))),
                      .reference = reduce,
                      .tolerance = 5e-5,
@@ -105,8 +106,6 @@ static void narrow_tensors_are_never_widened_whole(void **state) {
 }
 
 static void empty_tensors_and_axes(void **state) {
-    static const char *const types[] = {"ReduceSum",  "ReduceMean", "ReduceMax", "ReduceMin",
-                                        "ReduceProd", "ReduceAll",  "ReduceAny"};
     for (size_t i = 0; i < COUNT_OF(types); i++)
         CHECK_CASES({types[i], {FED(GE_DT_FLOAT, 3, 0), CONST_LIST(GE_DT_INT32, 1)}, .reference = reduce},
                     {types[i], {FED(GE_DT_FLOAT, 3, 0), CONST_LIST(GE_DT_INT32, 0)}, .reference = reduce},
@@ -119,26 +118,18 @@ static void empty_tensors_and_axes(void **state) {
         {"ReduceSum", {FED(GE_DT_FLOAT, 3, 5), {GE_DESC(GE_DT_INT64), .values = REALS(-1)}}, .reference = reduce});
 }
 
-static void given_pair(const Case *test, const Array *inputs, Array *outputs) {
-    outputs[0] = array_new(inputs->dtype, GE_SHAPE(2));
-    memcpy(outputs->values, test->user, 2 * sizeof(Real));
-}
-
 static void edge_values_come_out_right(void **state) {
     const GEAttr *rows = GE_ATTRS(GE_INTS("axes", 1), GE_INT("keepdims", 0));
-#define ROWS(dtype, ...) {{GE_DESC(dtype, 2, 2), .values = REALS(__VA_ARGS__)}}, rows, .reference = given_pair
+#define ROWS(dtype, ...) {GIVEN(GE_DESC(dtype, 2, 2), __VA_ARGS__)}, rows
     CHECK_CASES(
-        {"OnnxReduceMax", {FED(GE_DT_INT8, 2, 0)}, rows, .reference = given_pair, .user = REALS(-128, -128)},
-        {"OnnxReduceMin",
-         {FED(GE_DT_UINT32, 2, 0)},
-         rows,
-         .reference = given_pair,
-         .user = REALS(UINT32_MAX, UINT32_MAX)},
-        {"OnnxReduceMean", ROWS(GE_DT_INT32, INT32_MAX, INT32_MAX, -3, 0), .user = REALS(INT32_MAX, -1)},
-        {"OnnxReduceL2", ROWS(GE_DT_INT32, 300000, 400000, -5, 12), .user = REALS(500000, 13)},
+        {"OnnxReduceMax", {FED(GE_DT_INT8, 2, 0)}, rows, EXPECT(RESULT(GE_DESC(GE_DT_INT8, 2), -128, -128))},
+        {"OnnxReduceMin", {FED(GE_DT_UINT32, 1, 0)}, rows, EXPECT(RESULT(GE_DESC(GE_DT_UINT32, 1), UINT32_MAX))},
+        {"OnnxReduceMean", ROWS(GE_DT_INT32, INT32_MAX, INT32_MAX, -3, 0), EXPECT(RESULT(I32(2), INT32_MAX, -1))},
+        {"OnnxReduceL2", ROWS(GE_DT_INT32, 300000, 400000, -5, 12), EXPECT(RESULT(I32(2), 500000, 13))},
         {"OnnxReduceLogSumExp", ROWS(GE_DT_FLOAT, -INFINITY, -INFINITY, INFINITY, 1),
-         .user = REALS(-INFINITY, INFINITY)},
-        {"OnnxReduceLogSumExp", ROWS(GE_DT_FLOAT, 1000, 1000, -1000, -INFINITY), .user = REALS(1000 + logl(2), -1000)});
+         EXPECT(RESULT(F32(2), -INFINITY, INFINITY))},
+        {"OnnxReduceLogSumExp", ROWS(GE_DT_FLOAT, 1000, 1000, -1000, -INFINITY),
+         EXPECT(RESULT(F32(2), 1000 + logl(2), -1000))});
 }
 
 /* The elements along one axis are `stride` apart. */
@@ -217,7 +208,7 @@ static void operators_along_one_axis_match(void **state) {
     random_seed(2);
     for (int trial = 0; trial < 120; trial++) {
         int rank = (int)random_integer(1, 3), axis = (int)random_integer(-rank, rank - 1);
-        CaseInput x = fed(PICK(number_dtypes), random_shape(rank, 4000)), factors = x;
+        CaseInput x = fed(PICK(number_dtypes), shape_around_vectors(rank, 4000)), factors = x;
         x.has_specials = chance(3);
         if (is_float(x.desc.dtype)) factors.low = 0.98, factors.high = 1.02;
         int64_t length = x.desc.shape.dims[(axis + rank) % rank],
