@@ -102,6 +102,21 @@ static double total_nanoseconds(const GridCosts *costs) {
     return (double)costs->products * (rows * columns * costs->element + rows * costs->row + columns * costs->column);
 }
 
+/* The plan that beats `best`, whose place its costs then take, or one with a side of 0. */
+static WinogradPlan choose_winograd(const GEContext *context, const Conv *conv, GridCosts *best) {
+    WinogradPlan chosen = {0};
+    double to_beat = 0.9 * total_nanoseconds(best) - 2000; /* a small gain is not worth the lost precision */
+    for (size_t side = 2; winograd_reach(conv, side) <= WINOGRAD_MAX_REACH; side += 2) {
+        WinogradPlan plan = plan_winograd(context, conv, side);
+        GridCosts costs = winograd_costs(context, conv, &plan);
+        if (total_nanoseconds(&costs) >= to_beat) continue;
+        chosen = plan;
+        *best = costs;
+        to_beat = total_nanoseconds(&costs);
+    }
+    return chosen;
+}
+
 static bool may_overwrite_residual(const Node *node, size_t output, size_t position) {
     return position == PORT_RESIDUAL;
 }
@@ -110,19 +125,12 @@ static GEStatus tile_layer(GEContext *context) {
     LayerTiling tiling = {layer_of(context->node).stages[0]};
     const Conv *conv = &tiling.stage.conv;
     GridCosts best = plain_costs(context, conv);
-    double to_beat = 0.9 * total_nanoseconds(&best) - 2000; /* a small gain is not worth the lost precision */
-    for (size_t side = 2; winograd_reach(conv, side) <= WINOGRAD_MAX_REACH && suits_winograd(context, conv);
-         side += 2) {
-        WinogradPlan plan = plan_winograd(context, conv, side);
-        GridCosts costs = winograd_costs(context, conv, &plan);
-        if (total_nanoseconds(&costs) < to_beat)
-            tiling.winograd = plan, best = costs, to_beat = total_nanoseconds(&costs);
-    }
+    if (suits_winograd(context, conv)) tiling.winograd = choose_winograd(context, conv, &best);
     tiling.grid = plan_grid(context, &best);
 
-    bool writes_once = !tiling.winograd.side &&
-                       !(conv->method == CONV_BY_PAIRS && (conv_taps(conv) > 1 || conv->inputs > PAIRED_MAX_DEPTH));
-    if (writes_once) context->node->launch->may_overwrite = may_overwrite_residual;
+    /* Partial sums, and squares that are done again, would overwrite the residual before it is read. */
+    bool stores_partial_sums = conv->method == CONV_BY_PAIRS && paired_parts(conv_depth(conv), conv_stretch(conv)) > 1;
+    if (!tiling.winograd.side && !stores_partial_sums) context->node->launch->may_overwrite = may_overwrite_residual;
     GEContextSetTilingKey(context, tiling.winograd.side);
     GEContextSetBlockDim(context, grid_blocks(&tiling.grid));
     GEContextSetScratchSize(context, tiling.winograd.side ? winograd_scratch(conv, &tiling.winograd).bytes

@@ -10,16 +10,22 @@ typedef struct {
     Batches batches;
 } AttentionTiling;
 
+/* The place of an axis if all but the last are sorted by falling stride. */
+static int64_t place_in_memory(const int64_t *strides, int rank, int axis) {
+    if (axis == rank - 1) return axis;
+    int64_t place = 0;
+    for (int other = 0; other < rank - 1; other++)
+        place += strides[other] > strides[axis] || (strides[other] == strides[axis] && other < axis);
+    return place;
+}
+
 GEValue *add_fused_attention(GEContext *context, const Attention *attention) {
     const Operand *inputs = attention->inputs;
-    const int64_t *strides = inputs[ATTENTION_QUERY].strides;
     int rank = attention->shape.rank;
     int64_t places[GE_MAX_RANK] = {0}, dense[GE_MAX_RANK];
     GEShape stored = {.rank = rank};
     for (int axis = 0; axis < rank; axis++) {
-        for (int other = 0; other < rank - 1; other++)
-            places[axis] +=
-                axis == rank - 1 || strides[other] > strides[axis] || (strides[other] == strides[axis] && other < axis);
+        places[axis] = place_in_memory(inputs[ATTENTION_QUERY].strides, rank, axis);
         stored.dims[places[axis]] = attention->shape.dims[axis];
     }
     Operand result = {0};

@@ -44,6 +44,13 @@ GEValue *add_scaled(GEContext *context, GEValue *x, double factor) {
     return x ? GE_APPLY(context, "Mul", x, add_scalar_like(context, x, factor)) : NULL;
 }
 
+GEValue *add_split_heads(GEContext *context, GEValue *x, int64_t heads) {
+    REQUIRE_OR_NULL(context, x->shape->rank == 3 && heads > 0 && dim_of(x, 2) % heads == 0,
+                    "expected [batch, length, hidden] with a hidden size that %lld heads divide, got %s",
+                    (long long)heads, SHAPE_TEXT(x->shape));
+    return RESHAPE(context, x, dim_of(x, 0), dim_of(x, 1), heads, dim_of(x, 2) / heads);
+}
+
 bool broadcasts_to(const GEValue *value, const GEShape *shape) {
     if (value->shape->rank > shape->rank) return false;
     for (int axis = -value->shape->rank; axis < 0; axis++)

@@ -45,6 +45,9 @@ GEValue *add_transposed(GEContext *context, GEValue *x); /* the last two axes; a
 GEValue *add_leading_axes(GEContext *context, GEValue *x, int rank);
 GEValue *add_scaled(GEContext *context, GEValue *x, double factor);
 
+/* From [batch, length, heads * size] to [batch, length, heads, size]. */
+GEValue *add_split_heads(GEContext *context, GEValue *x, int64_t heads);
+
 bool broadcasts_to(const GEValue *value, const GEShape *shape);
 
 /* An omitted input passes. */

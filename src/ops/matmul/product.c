@@ -52,14 +52,14 @@ static Operand add_operand(GEContext *context, GEValue *x, const GEShape *result
 /* Threads share a few rows times a large B by its columns. But each then streams B in short bits, and if B is trained,
  * the update takes it back by rows. So this cuts the depth into equal parts, as a batch of products, and adds them. */
 static GEValue *add_product_in_parts(GEContext *context, Product product) {
-    enum { MOST_PARTS = 4, DEPTH_FOR_EACH_ROW = 16, FEWEST_WEIGHTS = 1 << 17 };
+    enum { MOST_PARTS = 4, DEPTH_FOR_EACH_ROW = 16, FEWEST_WEIGHTS = 1 << 15 };
     GEShape shape = product.shape;
     int row_axis = shape.rank - 2, column_axis = shape.rank - 1;
     int64_t rows = shape.dims[row_axis], columns = shape.dims[column_axis], parts = MOST_PARTS;
-    while (product.depth % parts) parts /= 2;
+    while (parts > 1 && (product.depth % parts || product.depth / parts / DEPTH_FOR_EACH_ROW < rows)) parts /= 2;
     int64_t depth = product.depth / parts;
     if (parts == 1 || shape_product(&shape, 0, row_axis) > 1 || product.b.strides[column_axis] != 1 ||
-        product.depth * columns < FEWEST_WEIGHTS || product.depth / DEPTH_FOR_EACH_ROW < parts * rows)
+        product.depth * columns < FEWEST_WEIGHTS)
         return add_product(context, &product);
 
     const int64_t *a = product.a.strides + row_axis, *b = product.b.strides + row_axis;

@@ -11,24 +11,24 @@ enum { MAX_STEPS = 1 << 16, MAX_ACTIVATIONS = 3 };
 
 typedef struct {
     const char *name;
-    const char *type; /* NULL: spelt out in add_activation */
     int parameters;
     float alpha, beta;
+    const char *alpha_attr; /* of the operator of that name */
 } Activation;
 
 enum { SIGMOID, TANH, AFFINE, THRESHOLDED_RELU, SCALED_TANH };
 static const Activation known_activations[] = {
-    [SIGMOID] = {"Sigmoid", "Sigmoid"},
-    [TANH] = {"Tanh", "Tanh"},
-    [AFFINE] = {"Affine", NULL, 2, 1, 0},
-    [THRESHOLDED_RELU] = {"ThresholdedRelu", NULL, 1, 1},
-    [SCALED_TANH] = {"ScaledTanh", NULL, 2, 1, 1},
-    {"Relu", "Relu"},
-    {"LeakyRelu", "LeakyRelu", 1, 0.01f},
-    {"HardSigmoid", "HardSigmoid", 2, 0.2f, 0.5f},
-    {"Elu", "Elu", 1, 1},
-    {"Softsign", "Softsign"},
-    {"Softplus", "Softplus"},
+    [SIGMOID] = {"Sigmoid"},
+    [TANH] = {"Tanh"},
+    [AFFINE] = {"Affine", 2, 1, 0},
+    [THRESHOLDED_RELU] = {"ThresholdedRelu", 1, 1},
+    [SCALED_TANH] = {"ScaledTanh", 2, 1, 1},
+    {"Relu"},
+    {"LeakyRelu", 1, 0.01f, 0, "negative_slope"},
+    {"HardSigmoid", 2, 0.2f, 0.5f, "alpha"},
+    {"Elu", 1, 1, 0, "alpha"},
+    {"Softsign"},
+    {"Softplus"},
 };
 
 /* One direction. Gates are the outermost axis of what a step computes, so that each is a view. */
@@ -47,6 +47,12 @@ static size_t activation_count(const GEContext *context) {
     return variant_of(context) == LSTM ? 3 : variant_of(context) == GRU ? 2 : 1;
 }
 
+static GEStatus find_activation(const GEContext *context, const char *name, size_t *out_kind) {
+    for (*out_kind = 0; *out_kind < COUNT_OF(known_activations); ++*out_kind)
+        if (!strcasecmp(name, known_activations[*out_kind].name)) return GE_SUCCESS;
+    return GEContextFail(context, "unknown activation \"%s\"", name), GE_PARAM_INVALID;
+}
+
 /* Each activation takes as many values from the two lists as it has parameters. */
 static GEStatus read_activations(const GEContext *context, size_t directions, Activation *out_activations) {
     size_t each = activation_count(context), alphas_left, betas_left;
@@ -56,9 +62,8 @@ static GEStatus read_activations(const GEContext *context, size_t directions, Ac
     REQUIRE(context, !names || names->count >= each * directions, "expected %zu activations, got %zu",
             each * directions, names->count);
     for (size_t i = 0; i < each * directions; i++) {
-        size_t kind = names || (each > 1 && i % each == 0) ? SIGMOID : TANH;
-        while (names && strcasecmp(names->strings[i], known_activations[kind].name) != 0)
-            REQUIRE(context, ++kind < COUNT_OF(known_activations), "unknown activation \"%s\"", names->strings[i]);
+        size_t kind = each > 1 && i % each == 0 ? SIGMOID : TANH;
+        if (names) TRY(find_activation(context, names->strings[i], &kind));
         Activation *activation = &out_activations[i];
         *activation = known_activations[kind];
         if (activation->parameters >= 1 && alphas_left) activation->alpha = *alphas++, alphas_left--;
@@ -80,10 +85,9 @@ static GEValue *add_activation(GEContext *context, const Activation *activation,
         return add_scaled(context, GE_APPLY(context, "Tanh", add_scaled(context, x, activation->beta)),
                           activation->alpha);
     GEAttr attrs[3] = {{0}};
-    if (activation->parameters >= 1)
-        attrs[0] = GE_FLOAT(strcasecmp(activation->type, "LeakyRelu") ? "alpha" : "negative_slope", activation->alpha);
+    if (activation->parameters >= 1) attrs[0] = GE_FLOAT(activation->alpha_attr, activation->alpha);
     if (activation->parameters == 2) attrs[1] = GE_FLOAT("beta", activation->beta);
-    return GEContextAddOp(context, activation->type, &x, 1, attrs);
+    return GEContextAddOp(context, activation->name, &x, 1, attrs);
 }
 
 static GEValue *add_gate(const Layer *layer, size_t activation, GEValue *x) {

@@ -51,7 +51,6 @@ static GEValue *fold_scale(GEContext *context, Layer layer, GEValue *scale) {
 
 static GEValue *fold_shift(GEContext *context, Layer layer, GEValue *shift) {
     Stage *stage = last_stage(&layer);
-    if (!shift) return NULL;
     stage->bias = stage->bias ? ELEMENT(context, ADD, stage->bias, shift) : shift;
     return add_layer(context, &layer);
 }
@@ -66,7 +65,8 @@ static GEValue *fold_operand(GEContext *context, size_t side) {
         return add_layer(context, &layer);
     }
     GEValue *vector = per_channel(context, other, y);
-    if (!vector || opcode == ELEMENT_ADD) return fold_shift(context, layer, vector);
+    if (!vector) return NULL;
+    if (opcode == ELEMENT_ADD) return fold_shift(context, layer, vector);
     if (opcode == ELEMENT_MUL) return fold_scale(context, layer, vector);
     if (side != 0 || !vector->is_constant) return NULL;
     if (opcode == ELEMENT_SUB) return fold_shift(context, layer, ELEMENT(context, NEG, vector));
