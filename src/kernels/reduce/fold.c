@@ -16,12 +16,18 @@ INLINE size_t fold_columns(Fold fold, const Word *x, Word *y, size_t rows, int32
     return row;
 }
 
+INLINE size_t fold_short_rows(Fold fold, const Word *x, Word *y, size_t rows, size_t width) {
+    if (element_words(fold.dtype) == 2 || width < 2 || width > WIDEST_AS_COLUMNS) return 0;
+    if (!is_common(fold)) return fold_columns(fold, x, y, rows, (int32_t)width);
+    switch (width) {
+    case 2: return fold_columns(fold, x, y, rows, 2);
+    case 3: return fold_columns(fold, x, y, rows, 3);
+    default: return fold_columns(fold, x, y, rows, 4);
+    }
+}
+
 INLINE void fold_rows_as(Fold fold, const Word *x, Word *y, size_t rows, size_t width) {
-    size_t done = element_words(fold.dtype) == 2 || width < 2 || width > 4 ? 0
-                  : !is_common(fold) ? fold_columns(fold, x, y, rows, (int32_t)width)
-                  : width == 2       ? fold_columns(fold, x, y, rows, 2)
-                  : width == 3       ? fold_columns(fold, x, y, rows, 3)
-                                     : fold_columns(fold, x, y, rows, 4);
+    size_t done = fold_short_rows(fold, x, y, rows, width);
     FOLD_ROWS(y + done, false, fold, rows - done, width, row_part, x + done * width, width)
 }
 

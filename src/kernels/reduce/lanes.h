@@ -143,6 +143,9 @@ INLINE Floats fold_each(Fold fold, Floats *vectors) {
         if (rest) (total) = combine(fold, total, pad_with_identity(fold, term(__VA_ARGS__, at, rest), rest));          \
     } while (0)
 
+/* The fold kernels take rows up to this width apart into columns. */
+enum { WIDEST_AS_COLUMNS = 4 };
+
 /* Whether a fold is common enough to get the longer code that its shortest rows want. */
 INLINE bool is_common(Fold fold) { return fold.dtype == GE_DT_FLOAT && fold.operation != FOLD_PRODUCT; }
 
