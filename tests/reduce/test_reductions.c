@@ -78,6 +78,12 @@ static void long_axes_are_folded_in_chunks(void **state) {
                 {"ReduceSum", {FED(GE_DT_INT16, 2, 131, 1100), CONST_LIST(GE_DT_INT32, 1)}, .reference = reduce},
                 {"ReduceMax", {FED(GE_DT_FLOAT16, 3, 20, 2051), CONST_LIST(GE_DT_INT32, 1)}, .reference = reduce},
                 {"ReduceMin", {FED(GE_DT_FLOAT, 30001, 3), CONST_LIST(GE_DT_INT32, 1)}, .reference = reduce},
+                {"ReduceMean",
+                 {{GE_DESC(GE_DT_UINT16, 32768), .low = 65534, .high = 65535}, CONST_LIST(GE_DT_INT32, 0)},
+                 .reference = reduce},
+                {"ReduceMean",
+                 {{GE_DESC(GE_DT_UINT16, 32769), .low = 65534, .high = 65535}, CONST_LIST(GE_DT_INT32, 0)},
+                 .reference = reduce},
                 {"ReduceMean", {FED(GE_DT_UINT8, 3, 65, 2100), CONST_LIST(GE_DT_INT32, 1)}, .reference = reduce},
                 {"ReduceMax", {FED(GE_DT_BF16, 9, 2, 520), CONST_LIST(GE_DT_INT32, 1)}, .reference = reduce});
 }
@@ -85,13 +91,13 @@ static void long_axes_are_folded_in_chunks(void **state) {
 static void narrow_tensors_are_never_widened_whole(void **state) {
     static const GETensorDesc descs[] = {{{2, {1024, 1024}}, GE_FORMAT_ND, GE_DT_UINT8},
                                          {{2, {1024, 1024}}, GE_FORMAT_ND, GE_DT_FLOAT16}};
-    for (size_t round = 0; round < 2 * COUNT_OF(descs); round++) {
-        GETensor *x = GETensorCreate(&descs[round / 2], NULL, 0), *y = NULL;
-        GEGraph *graph = GEGraphCreate("mean");
+    for (size_t round = 0; round < 4 * COUNT_OF(descs); round++) {
+        GETensor *x = GETensorCreate(&descs[round / 4], NULL, 0), *y = NULL;
+        GEGraph *graph = GEGraphCreate("narrow");
         GEOperator *axis = add_int_list(graph, &(int64_t){(int64_t)round % 2}, 1);
-        GEOperator *mean =
-            GEGraphAddNode(graph, "ReduceMean", NULL, GE_OPERATORS(GEGraphAddData(graph, NULL, NULL), axis), NULL);
-        assert_ok(GEGraphAddOutput(graph, mean, 0, NULL));
+        const char *type = round / 2 % 2 ? "ArgMaxV2" : "ReduceMean";
+        GEOperator *op = GEGraphAddNode(graph, type, NULL, GE_OPERATORS(GEGraphAddData(graph, NULL, NULL), axis), NULL);
+        assert_ok(GEGraphAddOutput(graph, op, 0, NULL));
         GESession *session = GESessionCreate((GEOption[]){{"minige.threads", "1"}, {0}});
         GECompiledGraphSummary summary;
         assert_ok(GESessionAddGraph(session, 0, graph, NULL));

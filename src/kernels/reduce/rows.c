@@ -153,20 +153,19 @@ INLINE void map_pass(Formula formula, Pass pass) {
         map_wide_rows(formula, pass);
 }
 
-/* Like a fold_pass of the plain elements. */
-static void fold_elements(Fold fold, const Rows *rows, float *out_totals) {
-    store(out_totals + (rows->count - 1) / LANES * LANES, fold_identity(sum));
-    KERNEL_TABLE(fold_kernels).rows(fold, (const Word *)rows->x, (Word *)out_totals, rows->count, rows->width);
+/* The shortest rows go to the fold kernels, whose last vector of totals is padded here. */
+INLINE void fold_elements(Fold fold, FoldOperation exact, const Rows *rows, float *out_totals) {
+    if (rows->width > WIDEST_AS_COLUMNS) {
+        fold_pass(fold, PLAIN, (Pass){*rows}, out_totals);
+        return;
+    }
+    store(out_totals + (rows->count - 1) / LANES * LANES, splat(0));
+    KERNEL_TABLE(fold_kernels)
+        .rows((Fold){exact, GE_DT_FLOAT}, (const Word *)rows->x, (Word *)out_totals, rows->count, rows->width);
 }
 
-static void find_sums(const Rows *rows, float *out_sums) { fold_elements(sum, rows, out_sums); }
-
-static void find_peaks(const Rows *rows, float *out_peaks) {
-    if (rows->width <= WIDEST_AS_COLUMNS)
-        fold_elements((Fold){FOLD_MAX, GE_DT_FLOAT}, rows, out_peaks);
-    else
-        fold_pass(peak, PLAIN, (Pass){*rows}, out_peaks);
-}
+static void find_peaks(const Rows *rows, float *out_peaks) { fold_elements(peak, FOLD_MAX, rows, out_peaks); }
+static void find_sums(const Rows *rows, float *out_sums) { fold_elements(sum, FOLD_SUM, rows, out_sums); }
 
 static void softmax(const Rows *rows) {
     float peaks[MOST_ROWS], sums[MOST_ROWS];

@@ -8,13 +8,23 @@ static GEValue *add_indices(GEContext *context, const GEShape *shape, int axis) 
     return add_along_axis(context, indices, axis, shape->rank);
 }
 
+/* Under another shape, a narrow x is widened apart from its other reader, so that neither has to store it whole. */
+static GEValue *add_extremes(GEContext *context, GEValue *x, FoldOperation operation, int axis) {
+    GEShape shape = *x->shape;
+    GEShape lines = GE_SHAPE(1, (int64_t)shape_product(&shape, 0, axis), shape.dims[axis],
+                             (int64_t)shape_product(&shape, axis + 1, shape.rank), 1);
+    shape.dims[axis] = 1;
+    return add_reshape(context, add_reduction(context, add_reshape(context, x, &lines), operation, axis_bit(2)),
+                       &shape);
+}
+
 GEValue *add_arg_extreme(GEContext *context, GEValue *x, FoldOperation operation, int axis, bool takes_last) {
     if (!x) return NULL;
     Stored stored = as_stored(x);
     axis = (int)stored.perm[axis];
     const GEShape *shape = stored.source->shape;
     x = add_widened(context, stored.source);
-    GEValue *is_hit = ELEMENT(context, EQUAL, x, add_reduction(context, x, operation, axis_bit(axis)));
+    GEValue *is_hit = ELEMENT(context, EQUAL, x, add_extremes(context, stored.source, operation, axis));
     if (dtype_in(stored.source->dtype, GE_DTYPES_FLOAT))
         is_hit = ELEMENT(context, OR, is_hit, ELEMENT(context, NOT_EQUAL, x, x));
     GEValue *indices = add_indices(context, shape, axis);
