@@ -133,22 +133,32 @@ static void elementwise_work_follows_a_join(void **state) {
                        .max_steps = 1});
 }
 
-/* BiasAdd finds the channels by the format, and would take the last axis of an ND tensor. */
+/* The bias is the case's first input. BiasAdd finds the channels by the format, and takes the last axis of ND. */
 static void build_biased(const Case *test, GEGraph *graph, GEOperator *const *inputs) {
-    GEOperator *op = GEGraphAddNode(graph, test->type, NULL, inputs, 2, NULL);
+    GEOperator *op = GEGraphAddNode(graph, test->type, NULL, inputs + 1, inputs[3] ? 3 : 2, test->attrs);
     assert_ok(
-        GEGraphAddOutput(graph, GEGraphAddNode(graph, "BiasAdd", NULL, GE_OPERATORS(op, inputs[2]), NULL), 0, NULL));
+        GEGraphAddOutput(graph, GEGraphAddNode(graph, "BiasAdd", NULL, GE_OPERATORS(op, inputs[0]), NULL), 0, NULL));
 }
 
 static void formats_follow_the_axes(void **state) {
-    CaseInput x = GIVEN(F32(1, 2, 1, 1), 1, 2), bias = GIVEN(F32(2), 10, 20);
-    x.desc.format = GE_FORMAT_NCHW;
+    CaseInput x = GIVEN(F32(1, 2, 1, 1), 1, 2), tall = GIVEN(F32(1, 2, 2, 2), 1, 2, 3, 4, 5, 6, 7, 8);
+    CaseInput bias = GIVEN(F32(2), 10, 20);
+    x.desc.format = tall.desc.format = GE_FORMAT_NCHW;
     CHECK_CASES(
         {"Pad",
-         {x, INDICES(0, 0, 0, 0, 0, 0, 0, 1), bias},
+         {bias, x, INDICES(0, 0, 0, 0, 0, 0, 0, 1)},
          .build = build_biased,
          EXPECT(RESULT(F32(1, 2, 1, 2), 11, 10, 22, 20))},
-        {"Transpose", {x, INDICES(0, 2, 3, 1), bias}, .build = build_biased, EXPECT(RESULT(F32(1, 1, 1, 2), 11, 22))});
+        {"Resize",
+         {bias, x, OMITTED, CONST_LIST(GE_DT_FLOAT, 1, 1, 1, 2)},
+         .build = build_biased,
+         EXPECT(RESULT(F32(1, 2, 1, 2), 11, 11, 22, 22))},
+        {"ReduceMax",
+         {bias, tall, INDICES(2)},
+         GE_ATTRS(GE_BOOL("keep_dims", true)),
+         .build = build_biased,
+         EXPECT(RESULT(F32(1, 2, 1, 2), 13, 14, 27, 28))},
+        {"Transpose", {bias, x, INDICES(0, 2, 3, 1)}, .build = build_biased, EXPECT(RESULT(F32(1, 1, 1, 2), 11, 22))});
 }
 
 static void slices(void **state) {

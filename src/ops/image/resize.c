@@ -142,7 +142,7 @@ static GEStatus resize(GEContext *context, const Method *method, const AxisMap *
     GEValue *x = input(context, 0);
     GEShape shape = *x->shape;
     for (int axis = 0; axis < shape.rank; axis++) shape.dims[axis] = maps[axis].outputs;
-    if (!GEShapeGetShapeSize(&shape)) return GEContextSetOutput(context, 0, add_zeros(context, result_dtype, &shape));
+    if (!GEShapeGetShapeSize(&shape)) return set_output_like(context, 0, add_zeros(context, result_dtype, &shape), 0);
     REQUIRE(context, x->elements, "the empty shape %s cannot be resized to %s", SHAPE_TEXT(x->shape),
             SHAPE_TEXT(&shape));
 
@@ -159,7 +159,7 @@ static GEStatus resize(GEContext *context, const Method *method, const AxisMap *
     GEValue *y = add_resampled(context, add_cast(context, x, dtype), taps);
     for (int axis = 0; axis < shape.rank; axis++)
         if (method->transform == CROP && taps[axis].first) y = add_extrapolation(context, y, &maps[axis], axis);
-    return GEContextSetOutput(context, 0, add_rounded(context, y, result_dtype));
+    return set_output_like(context, 0, add_rounded(context, y, result_dtype), 0);
 }
 
 /* ---- ResizeBilinearV2 and ResizeNearestNeighborV2 ---- */

@@ -1,6 +1,6 @@
 /* The best k elements along an axis. */
 #include "kernels/reduce/rank.h"
-#include "ops/movement/layout.h"
+#include "ops/movement/arguments.h"
 #include "ops/reduce/reduction.h"
 
 #include <string.h>
@@ -72,7 +72,8 @@ static GEStatus top_k(GEContext *context, GEValue *x, int64_t wanted_axis, int64
     TRY(GEContextAddOpWithOutputs(context, "_TopK", GE_VALUES(add_widened(context, add_permute(context, x, swap.perm))),
                                   GE_ATTRS(GE_INT("k", k), GE_BOOL("largest", is_largest_best)), outputs, 2));
     *out_indices = add_permute(context, outputs[1], swap.perm);
-    return set_output_like_input(context, 0, add_permute(context, outputs[0], swap.perm));
+    GEValue *values = add_cast(context, add_permute(context, outputs[0], swap.perm), input(context, 0)->dtype);
+    return set_output_like(context, 0, values, 0);
 }
 
 static GEStatus expand_top_k(GEContext *context) {
