@@ -12,6 +12,11 @@ GEStatus set_reshaped_output(GEContext *context, GEValue *value) {
     return GEContextSetOutput(context, 0, value);
 }
 
+GEStatus set_output_by_rank(GEContext *context, GEValue *value) {
+    bool keeps_axes = value && value->shape->rank == FIRST_INPUT_SHAPE(context)->rank;
+    return keeps_axes ? set_output_like(context, 0, value, 0) : set_reshaped_output(context, value);
+}
+
 GEStatus infer_int64(GEContext *context) { return GEContextSetOutputDataType(context, 0, GE_DT_INT64); }
 
 GEStatus read_list(GEContext *context, size_t position, const char *attr, Integers *out_list) {

@@ -11,6 +11,9 @@ GEStatus set_output_like(GEContext *context, size_t output, GEValue *value, size
 /* Sets output 0, whose axes have a new meaning, so that it is ND. */
 GEStatus set_reshaped_output(GEContext *context, GEValue *value);
 
+/* The first of those two if the value has the rank of input 0, else the second. */
+GEStatus set_output_by_rank(GEContext *context, GEValue *value);
+
 GEStatus infer_int64(GEContext *context); /* an InferDataType hook */
 
 /* A list that is a value input in newer opsets and an attribute in older ones. */

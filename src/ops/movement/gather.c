@@ -74,9 +74,9 @@ static GEStatus gather_along(GEContext *context, int axis, int batch_rank, bool 
     Lookup lookup = {indices, batch_rank, axis, axis + 1};
     TRY(picked_shape(context, x->shape, &lookup, &shape));
     if (!batch_rank && select_indices(context, axis, wraps, &selection))
-        return set_reshaped_output(context, add_regrouped(context, add_slice(context, x, &selection), &shape));
+        return set_output_by_rank(context, add_regrouped(context, add_slice(context, x, &selection), &shape));
     lookup.positions = add_checked_indices(context, indices, x->shape->dims[axis], 1, wraps);
-    return set_reshaped_output(context, add_gather(context, x, &lookup));
+    return set_output_by_rank(context, add_gather(context, x, &lookup));
 }
 
 static GEStatus expand_gather_v2(GEContext *context) {

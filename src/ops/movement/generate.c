@@ -46,7 +46,7 @@ static GEStatus expand_broadcast(GEContext *context) {
     TRY(broadcast_with(context, &shape, x->shape));
     REQUIRE(context, variant_of(context) == WITH_SHAPE || GEShapeEqual(&shape, &given), "cannot broadcast %s to %s",
             SHAPE_TEXT(x->shape), SHAPE_TEXT(&given));
-    return GEContextSetOutput(context, 0, add_broadcast(context, x, &shape));
+    return set_output_by_rank(context, add_broadcast(context, x, &shape));
 }
 
 /* Each axis becomes two, of which the outer has no stride. So only some of them fit in one copy. */
@@ -88,8 +88,7 @@ static GEStatus expand_tile(GEContext *context) {
     if (is_broadcast) x = add_broadcast(context, x, &tiled);
     for (int first = 0; first < shape.rank && !is_broadcast; first += AXES_PER_COPY)
         x = add_tiled_axes(context, x, &shape, multiples.dims, first, MIN(first + AXES_PER_COPY, shape.rank));
-    return tiled.rank == FIRST_INPUT_SHAPE(context)->rank ? set_output_like(context, 0, x, 0)
-                                                          : set_reshaped_output(context, x);
+    return set_output_by_rank(context, x);
 }
 
 /* ---- Patterns ---- */

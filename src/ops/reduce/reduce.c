@@ -47,8 +47,7 @@ static GEStatus reduce_over(GEContext *context, Integers list, bool keeps_dims, 
     if (!list.count && none_means_all) axes = axes_between(0, x->shape->rank);
     bool is_logical = variant_of(context) == ALL || variant_of(context) == ANY;
     GEValue *y = add_cast(context, add_variant(context, x, axes), is_logical ? GE_DT_BOOL : x->dtype);
-    return keeps_dims ? set_output_like(context, 0, y, 0)
-                      : GEContextSetOutput(context, 0, add_without_axes(context, y, axes));
+    return set_output_by_rank(context, keeps_dims ? y : add_without_axes(context, y, axes));
 }
 
 static GEStatus expand_reduce(GEContext *context) {
