@@ -170,6 +170,20 @@ static void depthwise_chains_with_its_neighbours(void **state) {
     }
 }
 
+static void lone_depthwise_keeps_its_channels_first(void **state) {
+    random_seed(4);
+    for (int i = 0; i < 12; i++) {
+        int64_t channels = i % 3 ? 2 : 67, height = random_integer(40, i % 3 ? 150 : 44);
+        Geometry g = depthwise(random_integer(1, 2), channels, height, random_integer(70, 90),
+                               random_integer(1, i % 3 ? 9 : 3), 1);
+        g.image_format = GE_FORMAT_NCHW;
+        g.dilations[1] = random_integer(1, 3);
+        g.before[0] = random_integer(0, 9), g.after[1] = random_integer(0, 20);
+        set_output_sizes(&g);
+        check_network((Network){i % 2 ? "c" : "c*+6", {g}}, 1);
+    }
+}
+
 static void infinite_scale_is_not_folded(void **state) {
     Network network = {"c*", {channels_last(same_geometry(1, 5, 2, 3, 3, 1))}};
     Case test = network_case(&network, 0);
@@ -229,6 +243,7 @@ int main(void) {
         cmocka_unit_test(layout_carries_between_convolutions),
         cmocka_unit_test(tails_cover_each_element_once),
         cmocka_unit_test(depthwise_chains_with_its_neighbours),
+        cmocka_unit_test(lone_depthwise_keeps_its_channels_first),
         cmocka_unit_test(infinite_scale_is_not_folded),
         cmocka_unit_test(winograd),
         cmocka_unit_test(wide_and_deep_layers),

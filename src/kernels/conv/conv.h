@@ -1,4 +1,4 @@
-/* Convolutions over float32 tensors whose channels come last. */
+/* Convolutions over float32 tensors. The channels come last, except in a PlaneBand. */
 #pragma once
 
 #include "kernels/matmul/paired.h"
@@ -142,8 +142,26 @@ static inline size_t gradient_scratch_bytes(const Conv *conv, size_t pixels, siz
     return bytes + PAIRED_SCRATCH_BYTES + (TRANSPOSED_ROWS * odd_lines_of_floats(pixels) + columns) * sizeof(float);
 }
 
+/* Output lines of one channel of one image, where the channels come first. The convolution passes suits_planes, and its
+ * weights are finite. */
+typedef struct {
+    size_t plane, first_line, lines;
+} PlaneBand;
+
+enum { PLANE_TILE_LINES = 7 };
+
+/* The scratch holds the input under a band, with its padding. */
+static inline size_t padded_line_floats(const Conv *conv) {
+    const ConvAxis *width = &conv->axes[CONV_WIDTH];
+    return round_up((size_t)width->output, LINE_FLOATS) + (size_t)conv_reach(width) - 1;
+}
+static inline size_t padded_lines(const Conv *conv, size_t output_lines) {
+    return round_up(output_lines, PLANE_TILE_LINES) + (size_t)conv->axes[CONV_HEIGHT].kernel - 1;
+}
+
 typedef struct {
     void (*convolve)(const ConvCall *call, const ConvBlock *block);
+    void (*convolve_plane)(const ConvCall *call, const PlaneBand *band);
     void (*add_filter_gradient)(const FilterGradientCall *call, const ConvBlock *block);
     void (*add)(float *sums, const float *terms, size_t count);
 } ConvKernels;

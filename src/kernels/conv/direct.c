@@ -114,4 +114,4 @@ void conv_convolve(const ConvCall *call, const ConvBlock *block) {
     }
 }
 
-const ConvKernels KERNEL_TABLE(conv_kernels) = {conv_convolve, conv_add_filter_gradient, conv_add};
+const ConvKernels KERNEL_TABLE(conv_kernels) = {conv_convolve, conv_convolve_plane, conv_add_filter_gradient, conv_add};

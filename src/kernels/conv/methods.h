@@ -7,11 +7,13 @@
 #define conv_add KERNEL_TABLE(conv_add)
 #define conv_add_filter_gradient KERNEL_TABLE(conv_add_filter_gradient)
 #define conv_convolve KERNEL_TABLE(conv_convolve)
+#define conv_convolve_plane KERNEL_TABLE(conv_convolve_plane)
 #define conv_multiply_dots KERNEL_TABLE(conv_multiply_dots)
 #define conv_multiply_pixels KERNEL_TABLE(conv_multiply_pixels)
 #define conv_slide_depthwise KERNEL_TABLE(conv_slide_depthwise)
 
 void conv_convolve(const ConvCall *call, const ConvBlock *block);
+void conv_convolve_plane(const ConvCall *call, const PlaneBand *band);
 void conv_add_filter_gradient(const FilterGradientCall *call, const ConvBlock *block);
 void conv_add(float *sums, const float *terms, size_t count);
 

@@ -177,4 +177,5 @@ static GEStatus convolve_chain(GEContext *context, size_t block) {
     return GE_SUCCESS;
 }
 
-const GEOpDef conv_chain_ops[] = {LAYER_DEF("_ConvChain", .tiling = tile_chain, .kernel = convolve_chain), {0}};
+const GEOpDef conv_chain_ops[] = {
+    LAYER_DEF("_ConvChain", .infer_shape = infer_layer, .tiling = tile_chain, .kernel = convolve_chain), {0}};

@@ -26,7 +26,7 @@ Filter filter_of(const GEValue *packed);
 /* What the paired product needs to know of a packed filter. */
 GEValue *add_filter_measures(GEContext *context, const Conv *conv, GEValue *packed);
 
-/* ---- _Conv and _ConvChain ---- */
+/* ---- _Conv, _ConvChain and _ConvPlanes ---- */
 
 /* y = clamp(conv(x, filter) + bias) */
 typedef struct {
@@ -48,23 +48,24 @@ static inline Stage *last_stage(Layer *layer) { return &layer->stages[layer->cou
 
 /* The result has the rank of x. */
 GEValue *add_layer(GEContext *context, const Layer *layer);
+GEValue *add_planes_layer(GEContext *context, const Layer *layer); /* x and the result have their channels first */
 Layer layer_of(const Node *node);
 GEShape conv_output_shape(const Conv *conv, int rank);
 
-/* What the two operators share. Each stage has ports of its own. */
+/* What the three operators share. Each stage has ports of its own. */
 enum { PORT_X, PORT_RESIDUAL, PORT_FILTER, PORT_MEASURES, PORT_BIAS, PORTS_PER_STAGE = 3 };
 #define LAYER_DEF(name, ...)                                                                                           \
     GE_OP_DEF(                                                                                                         \
         name,                                                                                                          \
         .inputs =                                                                                                      \
             "x, residual?, filter, measures?, bias?, filter2?, measures2?, bias2?, filter3?, measures3?, bias3?",      \
-        .outputs = "y", .attrs = "convs: ListInt, clamps: ListFloat", .flags = GE_OP_TAKES_TAIL,                       \
-        .infer_shape = infer_layer, __VA_ARGS__)
+        .outputs = "y", .attrs = "convs: ListInt, clamps: ListFloat", .flags = GE_OP_TAKES_TAIL, __VA_ARGS__)
 GEStatus infer_layer(GEContext *context);
 
 /* The call of one stage as if it were the only one, without the residual. */
 ConvCall stage_call(const GEContext *context, const Stage *stage, size_t index);
 
+bool suits_planes(const GEContext *context, const Layer *layer);
 bool suits_winograd(const GEContext *context, const Conv *conv);
 
 /* Whether `next` should become another stage of the layer that feeds it. The bits are the same either way. */

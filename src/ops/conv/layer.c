@@ -3,7 +3,7 @@
 
 enum { CLAMP_FLOATS = 3 };
 
-GEValue *add_layer(GEContext *context, const Layer *layer) {
+static GEValue *add_layer_as(GEContext *context, const char *type, const Layer *layer) {
     GEValue *inputs[PORT_FILTER + PORTS_PER_STAGE * MAX_CONV_STAGES] = {layer->x, layer->residual};
     Conv convs[MAX_CONV_STAGES];
     float clamps[MAX_CONV_STAGES * CLAMP_FLOATS], *clamp = clamps;
@@ -16,8 +16,16 @@ GEValue *add_layer(GEContext *context, const Layer *layer) {
         convs[i] = stage->conv;
         *clamp++ = (float)stage->clamp.kind, *clamp++ = stage->clamp.low, *clamp++ = stage->clamp.high;
     }
-    return GEContextAddOp(context, layer->count > 1 ? "_ConvChain" : "_Conv", inputs, COUNT_OF(inputs),
+    return GEContextAddOp(context, type, inputs, COUNT_OF(inputs),
                           GE_ATTRS(CONVS_ATTR(convs, layer->count), GE_FLOAT_LIST("clamps", clamps, clamp - clamps)));
+}
+
+GEValue *add_layer(GEContext *context, const Layer *layer) {
+    return add_layer_as(context, layer->count > 1 ? "_ConvChain" : "_Conv", layer);
+}
+
+GEValue *add_planes_layer(GEContext *context, const Layer *layer) {
+    return add_layer_as(context, "_ConvPlanes", layer);
 }
 
 Layer layer_of(const Node *node) {

@@ -176,4 +176,5 @@ static GEStatus convolve_block(GEContext *context, size_t block) {
     return GE_SUCCESS;
 }
 
-const GEOpDef conv_single_ops[] = {LAYER_DEF("_Conv", .tiling = tile_layer, .kernel = convolve_block), {0}};
+const GEOpDef conv_single_ops[] = {
+    LAYER_DEF("_Conv", .infer_shape = infer_layer, .tiling = tile_layer, .kernel = convolve_block), {0}};

@@ -1,6 +1,7 @@
-/* Folds the elementwise work after a convolution into it, one operation at a time, and chains convolutions. */
+/* Folds the elementwise work after a convolution into it, one operation at a time, and joins it to its neighbours. */
 #include "compiler/rule.h"
 #include "ops/conv/internal.h"
+#include "ops/movement/layout.h"
 
 #include <math.h>
 
@@ -97,7 +98,29 @@ static GEValue *chain_layers(GEContext *context) {
     return add_layer(context, &layer);
 }
 
+/* Whether the current node undoes `perm`, which moves the channels from first to last. */
+static bool restores_channels(const GEContext *context, const int64_t *perm) {
+    int64_t back[GE_MAX_RANK];
+    int rank = context->node->outputs->shape->rank;
+    permutation_source(context->node->outputs, back);
+    for (int axis = 0; axis < rank; axis++)
+        if (perm[axis] != (axis == 0 ? 0 : axis == rank - 1 ? 1 : axis + 1) || back[perm[axis]] != axis) return false;
+    return true;
+}
+
+/* The padding is multiplied there, so the weights must be finite. */
+static GEValue *keep_channels_first(GEContext *context) {
+    Layer layer;
+    int64_t perm[GE_MAX_RANK];
+    if (!feeding_layer(context, input(context, 0), &layer) || !suits_planes(context, &layer)) return NULL;
+    layer.x = permutation_source(layer.x, perm);
+    if (!layer.x || !restores_channels(context, perm) || !is_finite_constant(context, layer.stages->filter))
+        return NULL;
+    return add_planes_layer(context, &layer);
+}
+
 const Rule conv_rules[] = {
+    {"ConvPlanes", "_Permute", keep_channels_first},
     {"ConvChain", "_Conv", chain_layers},
     {"ConvEpilogue", "_Element", fold_arithmetic},
     {"ConvEpilogue", "_Element", fold_clamp},
