@@ -44,7 +44,7 @@ GEValue *add_permute(GEContext *context, GEValue *x, const int64_t *perm) {
 }
 
 GEValue *add_reordered(GEContext *context, GEValue *x, const char *from, const char *to) {
-    int64_t perm[GE_MAX_RANK];
+    int64_t perm[GE_MAX_RANK] = {0};
     for (size_t i = 0; to[i]; i++) perm[i] = strchr(from, to[i]) - from;
     return add_permute(context, x, perm);
 }
