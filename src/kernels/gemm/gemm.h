@@ -85,8 +85,8 @@ static inline size_t gemm_packed_floats(const GemmKernels *kernels, size_t depth
     return depth * round_up(columns, kernels->lanes);
 }
 
-/* The size of the fewest equal parts, of at most `limit`, that cover `count`. Neither may be zero. */
-static inline size_t even_part(size_t count, size_t limit) { return divide_up(count, divide_up(count, limit)); }
+/* The size of the fewest equal parts, of at most `limit`, that cover `count`. */
+static inline size_t even_part(size_t count, size_t limit) { return divide_up(count, MAX(divide_up(count, limit), 1)); }
 
 enum { LINE_FLOATS = CACHE_LINE / sizeof(float) };
 
