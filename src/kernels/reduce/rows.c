@@ -8,6 +8,8 @@
 /* The analyser cannot tell that each pass fills the statistics that the next one reads. */
 // NOLINTBEGIN(clang-analyzer-core.CallAndMessage)
 
+enum { SECOND_LEVEL_CACHE = 2 }; /* as the locality of a prefetch */
+
 static const Fold sum = {FOLD_SUM, GE_DT_FLOAT}, peak = {FOLD_PEAK, GE_DT_FLOAT};
 
 /* What a pass makes of an element x. From STORED_EXP on, that is also left in y. */
@@ -64,7 +66,7 @@ INLINE Floats evaluate(Formula formula, Floats x, Operands o) {
     }
 }
 
-/* `count` elements from `at` on.  */
+/* `count` elements from `at` on. */
 INLINE Floats visit(Formula formula, const Rows *rows, Operands operands, size_t at, size_t count) {
     Floats value = evaluate(formula, load_some(rows->x + at, count), operands);
     if (formula >= STORED_EXP) store_some(rows->y + at, value, count);
@@ -73,11 +75,17 @@ INLINE Floats visit(Formula formula, const Rows *rows, Operands operands, size_t
 
 INLINE Floats term(Formula formula, const Pass *pass, size_t row, size_t column, size_t count) {
     Operands operands = {splat(formula == PLAIN ? 0 : pass->shifts[row])};
-    return visit(formula, &pass->rows, operands, row * pass->rows.width + column, count);
+    size_t at = row * pass->rows.width + column;
+    if ((formula == EXP || formula == STORED_EXP) && is_whole(count)) {
+        __builtin_prefetch(pass->rows.next_x + at, 0, SECOND_LEVEL_CACHE);
+        __builtin_prefetch(pass->rows.next_y + at, 0, SECOND_LEVEL_CACHE);
+    }
+    return visit(formula, &pass->rows, operands, at, count);
 }
 
-INLINE void fold_pass(Fold fold, Formula formula, Pass pass, float *restrict out_totals){
-    FOLD_ROWS(out_totals, true, fold, pass.rows.count, pass.rows.width, term, formula, &pass)}
+INLINE void fold_pass(Fold fold, Formula formula, Pass pass, float *restrict out_totals) {
+    FOLD_ROWS(out_totals, true, fold, pass.rows.count, pass.rows.width, term, formula, &pass);
+}
 
 /* A map takes the rows as one flat run of whole vectors, because a masked store stalls the loads that follow it. Where
  * rows are shorter than a vector, each lane picks its own row's operands. */

@@ -9,6 +9,9 @@ typedef struct {
     const float *x;
     float *y; /* may be x */
     size_t count, width;
+
+    /* Where as many further rows will come from and go to. Softmax fetches them while it computes its exponentials. */
+    const float *next_x, *next_y;
 } Rows;
 
 typedef struct {

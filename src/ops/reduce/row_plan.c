@@ -1,5 +1,7 @@
 #include "ops/reduce/row_plan.h"
 
+#include "ir/launch.h"
+
 /* Longer rows outgrow the caches, and are better shared between threads as plain reductions. */
 enum { LONGEST_ROW = 1 << 18 };
 
@@ -16,13 +18,24 @@ RowPlan plan_rows(GEContext *context, int axis, double nanoseconds_per_element) 
     return plan;
 }
 
+/* The tensor that the rows come from: input 0, or one of its size and dtype that the head computes it from. */
+static const float *find_source(const GEContext *context) {
+    const Node *head = context->node->head;
+    const GEValue *x = input(context, 0);
+    for (size_t i = 0; head && i < head->input_count; i++)
+        if (head->inputs[i]->elements == x->elements && head->inputs[i]->dtype == x->dtype)
+            return (const float *)value_address(head->inputs[i], context->bases);
+    return GEContextGetInputData(context, 0);
+}
+
 GEStatus run_rows(const GEContext *context, const RowPlan *plan, size_t block, RowFunction *function) {
-    const float *x = GEContextGetInputData(context, 0);
+    const float *x = GEContextGetInputData(context, 0), *source = find_source(context);
     float *y = GEContextGetOutputData(context, 0);
     Range range = split_range(plan->rows, block);
     for (size_t row = range.start; row < range.end; row += plan->batch) {
-        size_t start = row * plan->width;
-        Rows rows = {x + start, y + start, MIN(plan->batch, range.end - row), plan->width};
+        size_t start = row * plan->width, count = MIN(plan->batch, range.end - row);
+        size_t next = MIN(row + count, range.end - count) * plan->width;
+        Rows rows = {x + start, y + start, count, plan->width, source + next, y + next};
         GEContextRunHead(context, start, rows.count * rows.width);
         function(context, &rows, row);
         GEContextRunTail(context, start, rows.count * rows.width);
