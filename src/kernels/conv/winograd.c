@@ -214,11 +214,16 @@ INLINE void transform_outputs(const Job *job, size_t reach, size_t side) {
         Target target = {
             call->y + at, call->bias ? call->bias + channel : NULL, call->residual ? call->residual + at : NULL, line,
             channels,     call->clamp.kind ? &clamp : NULL};
+        bool is_whole = square.height == side && square.width == side;
         Floats total = splat(0);
         for (size_t c = 0; c < job->columns; c += LANES) {
             Outputs y;
             total += transform_square(reach, side, job->output + i * job->sizes.output + c, point_stride, y);
-            store_square(target, square, side, c, MIN(job->columns - c, LANES), y);
+            size_t lanes = MIN(job->columns - c, LANES);
+            if (VECTOR_BYTES == 32 && is_whole && lanes == LANES) /* a copy without the tests */
+                store_square(target, (Square){.height = side, .width = side}, side, c, LANES, y);
+            else
+                store_square(target, square, side, c, lanes, y);
         }
         if (UNLIKELY(any_lane(total * 0 != 0))) redo_square(job, square);
     }
