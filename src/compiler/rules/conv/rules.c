@@ -120,7 +120,7 @@ static GEValue *keep_channels_first(GEContext *context) {
 }
 
 const Rule conv_rules[] = {
-    {"ConvPlanes", "_Permute", keep_channels_first},
+    {"ConvChain", "_Permute", keep_channels_first},
     {"ConvChain", "_Conv", chain_layers},
     {"ConvEpilogue", "_Element", fold_arithmetic},
     {"ConvEpilogue", "_Element", fold_clamp},
