@@ -175,10 +175,7 @@ static void fail_model(Bytes model) {
     fail_everywhere(FAULT_ALLOCATION, STEPS(open_session, import_model, feed_small, run_once, run_once));
 }
 
-static void models_survive_allocation_faults(void **state) {
-    write_file("w.bin", TEXT("8 bytes."));
-    onnx_target.make_seeds(fail_model);
-}
+static void models_survive_allocation_faults(void **state) { onnx_target.make_seeds(fail_model); }
 
 static GEStatus add_preprocessing(void) {
     EsCGraphBuilder *builder = EsCreateGraphBuilder("image");
@@ -224,7 +221,6 @@ static void check_warm_model(Bytes model) {
 }
 
 static void a_warm_run_allocates_nothing(void **state) {
-    write_file("w.bin", TEXT("8 bytes."));
     check_warm_run(add_training);
     onnx_target.make_seeds(check_warm_model);
 }

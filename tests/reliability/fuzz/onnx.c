@@ -2,10 +2,23 @@
 #include "target.h"
 
 #include <string.h>
+#include <unistd.h>
 
-static void import_and_run(Bytes input) {
-    bool may_never_end = memmem(input.data, input.size, "Loop", 4);
-    exercise_graph(parse(input), NULL, may_never_end);
+static bool may_never_end(Bytes model) { return memmem(model.data, model.size, "Loop", 4); }
+
+static void import_and_run(Bytes input) { exercise_graph(parse(input), NULL, may_never_end(input)); }
+
+/* A file is read through a window, and a large one keeps its weights. So the model follows a long doc string, which is
+ * a hole in the file: either one that makes the file large, or one that ends just before the window does. */
+static void import_file_and_run(Bytes input) {
+    enum { DOC_STRING = 6 << 3 | 2, WINDOW = 32 << 10, LARGE_FILE = 8 << 20 };
+    long hole = input.size % 2 ? LARGE_FILE : WINDOW - (long)input.size / 2 % WINDOW;
+    uint8_t head[] = {DOC_STRING, hole | 0x80, hole >> 7 | 0x80, hole >> 14 | 0x80, hole >> 21};
+    unlink("x.onnx");
+    FILE *file = fopen("x.onnx", "we");
+    PROMISE(file && fwrite(head, sizeof head, 1, file) && !fseek(file, hole, SEEK_CUR));
+    PROMISE(fwrite(input.data, 1, input.size, file) == input.size && !fclose(file));
+    exercise_graph(GEGraphParseOnnx("x.onnx", NULL), NULL, may_never_end(input));
 }
 
 #define MATRIX(name) INPUT(name, ONNX_FLOAT, GE_SHAPE(2, 3))
@@ -57,9 +70,25 @@ static void make_networks(SeedSink sink) {
                         NODE("Tile", "a,e", "t"), NODE("NonZero", "t", "n"), NODE("ReduceSum", "n", "y"), y));
 }
 
+static void make_layers(SeedSink sink) {
+    Bytes y = outputs_named("y"), image = INPUT("x", ONNX_FLOAT, GE_SHAPE(1, 16, 24, 24));
+    sink(MODEL(image, RAW("w", ONNX_FLOAT, GE_SHAPE(16, 16, 1, 1), 1024),
+               RAW("d", ONNX_FLOAT, GE_SHAPE(16, 1, 3, 3), 576), NODE("Conv", "x,w", "a"),
+               NODE("Conv", "a,d", "b", INT_ATTR("group", 16), INTS_ATTR("dilations", 1, 1)),
+               NODE("Conv", "b,w", "y", INTS_ATTR("strides", 1, 1)), y));
+    sink(MODEL(INPUT("x", ONNX_FLOAT, GE_SHAPE(3, 1, 2)), INPUT("w", ONNX_FLOAT, GE_SHAPE(1, 8, 2)),
+               NODE("LSTM", "x,w,w", "y,h", INT_ATTR("hidden_size", 2), INT_ATTR("layout", 0)), y));
+    sink(MODEL(INPUT("x", ONNX_FLOAT, GE_SHAPE(2, 2, 4, 4)), INPUT("r", ONNX_FLOAT, GE_SHAPE(2, 4)), PAIR("i", 0, 1),
+               NODE("RoiAlign", "x,r,i", "y", INT_ATTR("output_height", 2), INT_ATTR("sampling_ratio", 0)), y));
+    sink(MODEL(INPUT("b", ONNX_FLOAT, GE_SHAPE(1, 5, 4)), INPUT("s", ONNX_FLOAT, GE_SHAPE(1, 2, 5)), INT_WEIGHT("k", 3),
+               NODE("NonMaxSuppression", "b,s,k", "y", INT_ATTR("center_point_box", 0)), y));
+}
+
 static void make_models(SeedSink sink) {
     make_structures(sink);
     make_networks(sink);
+    make_layers(sink);
 }
 
 const Target onnx_target = {"onnx", import_and_run, make_models};
+const Target onnx_file_target = {"onnx_file", import_file_and_run, make_models};

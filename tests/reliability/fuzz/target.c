@@ -9,8 +9,9 @@
 /* A small limit also bounds the work that an input can ask for. */
 enum { LARGEST_ALLOCATION = 1 << 20 };
 
-const Target *const targets[] = {&onnx_target,    &npy_target,       &t_target,       &safetensors_target, &aipp_target,
-                                 &options_target, &operators_target, &results_target, &calls_target,       NULL};
+const Target *const targets[] = {
+    &onnx_target,      &onnx_file_target, &npy_target,   &t_target, &safetensors_target, &aipp_target, &options_target,
+    &operators_target, &results_target,   &calls_target, NULL};
 
 Bytes sum_model;
 
@@ -28,7 +29,9 @@ int start_fuzzing(void **state) {
     parse_every_type();
     sum_model = MODEL(inputs_named("x,y"), NODE("Add", "x,y", "z"), outputs_named("z"));
     limit_allocations(LARGEST_ALLOCATION);
-    return enter_scratch(state);
+    int status = enter_scratch(state);
+    if (!status) write_file("w.bin", TEXT("8 bytes.")); /* one seed's external weight */
+    return status;
 }
 
 void broken_promise(const char *condition, const char *file, int line) {

@@ -11,8 +11,8 @@ typedef struct {
     void (*make_seeds)(SeedSink sink);
 } Target;
 
-extern const Target onnx_target, npy_target, t_target, safetensors_target, aipp_target, options_target,
-    operators_target, results_target, calls_target;
+extern const Target onnx_target, onnx_file_target, npy_target, t_target, safetensors_target, aipp_target,
+    options_target, operators_target, results_target, calls_target;
 extern const Target *const targets[]; /* ends with NULL */
 
 /* z = x + y, once fuzzing has started. */
