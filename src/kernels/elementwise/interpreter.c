@@ -54,6 +54,7 @@ INLINE Floats repeat_bits(const float *element) {
     return (Floats)(bits + (Ints){0});
 }
 
+#if HAS_CONVERSIONS
 INLINE size_t stored_size(Code code) { return code == CODE_WIDEN_BOOL || code == CODE_NARROW_BOOL ? 1 : 2; }
 
 /* Vector i of a strip. A ragged one passes through a buffer, so that nothing beyond the tensor is touched. */
@@ -73,6 +74,7 @@ INLINE void narrow(Code code, void *strip, size_t i, size_t ragged, Floats x) {
     if (code == CODE_NARROW_FLOAT16) store_float16(to, x);
     if (ragged) memcpy(strip, part, ragged * stored_size(code));
 }
+#endif
 
 /* Strips of `vectors` whole vectors, or one vector of which only `ragged` lanes count. */
 INLINE const Instruction *run_strips(const Instruction *program, const Operand *operands, size_t position, size_t end,
