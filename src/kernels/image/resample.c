@@ -65,8 +65,11 @@ static __attribute__((noinline)) Floats pick_far(const Word *x, Ints offsets, si
     return (Floats)picked;
 }
 
-INLINE Floats pick(const Word *x, Ints offsets, size_t span) {
-    return span > (size_t)2 * LANES * LANES ? pick_far(x, offsets, span) : pick_near(x, offsets, span);
+INLINE bool is_far(size_t span) { return span > (size_t)32 * LANES; }
+
+/* Far offsets come a row at a time. */
+INLINE Floats pick(const Word *x, Ints offsets, size_t span, size_t row_count) {
+    return row_count == 1 && is_far(span) ? pick_far(x, offsets, span) : pick_near(x, offsets, span);
 }
 
 INLINE void resample_group(GEDataType dtype, const Taps *taps, const PixelRows *rows, const PixelGroup *group,
@@ -75,7 +78,8 @@ INLINE void resample_group(GEDataType dtype, const Taps *taps, const PixelRows *
     Floats sums[ROWS_AT_ONCE] = {0};
     if (!taps->weights) {
         UNROLL
-        for (size_t row = 0; row < row_count; row++) sums[row] = pick(x + row * rows->pitch, group->offsets, span);
+        for (size_t row = 0; row < row_count; row++)
+            sums[row] = pick(x + row * rows->pitch, group->offsets, span, row_count);
     }
     for (size_t tap = 0; taps->weights && tap < taps->taps; tap++, x += rows->channels) {
         const Word *weights = taps->weights + (tap * taps->outputs + group->output) * words;
@@ -83,7 +87,7 @@ INLINE void resample_group(GEDataType dtype, const Taps *taps, const PixelRows *
         Ints counts = dtype == GE_DT_FLOAT ? weight != 0 : (Ints)((Doubles)weight != 0);
         UNROLL
         for (size_t row = 0; row < row_count; row++) {
-            Floats value = (Floats)((Ints)pick(x + row * rows->pitch, group->offsets, span) & counts);
+            Floats value = (Floats)((Ints)pick(x + row * rows->pitch, group->offsets, span, row_count) & counts);
             sums[row] = add_product(dtype, sums[row], value, weight);
         }
     }
@@ -106,8 +110,8 @@ INLINE void resample_narrow(GEDataType dtype, Taps taps, PixelRows rows, const W
         size_t span = (size_t)(highest - lowest + 1) * rows.channels, row = 0;
         const Word *from = x + (size_t)lowest * rows.channels;
         Word *to = y + group.output * rows.channels;
-        for (; row + ROWS_AT_ONCE <= rows.count; row += ROWS_AT_ONCE) {
-            if (span <= LANES)
+        for (; !is_far(span) && row + ROWS_AT_ONCE <= rows.count; row += ROWS_AT_ONCE) {
+            if (dtype == GE_DT_FLOAT && span <= LANES)
                 resample_group(dtype, &taps, &rows, &group, LANES, from + row * rows.pitch, to + row * y_pitch,
                                ROWS_AT_ONCE);
             else

@@ -12,7 +12,7 @@ typedef uint64_t WideBits __attribute__((vector_size(VECTOR_BYTES)));
 /* For float32 in the kernels only: a maximum of one instruction, which may lose a NaN. */
 #define FOLD_PEAK ((FoldOperation)(FOLD_MIN + 1))
 
-INLINE Floats fold_identity(Fold fold) {
+INLINE Floats identity_inline(Fold fold) {
 #define IDENTITY(Vector, zero, lowest, highest)                                                                        \
     (Floats)((fold.operation == FOLD_SUM       ? (zero)                                                                \
               : fold.operation == FOLD_PRODUCT ? 1                                                                     \
@@ -58,7 +58,12 @@ INLINE Floats combine_inline(Fold fold, Floats a, Floats b) {
 }
 
 /* Out of line where size matters most, for loops that several folds share. */
+RAGGED Floats identity_any(Fold fold) { return identity_inline(fold); }
 RAGGED Floats combine_any(Fold fold, Floats a, Floats b) { return combine_inline(fold, a, b); }
+
+INLINE Floats fold_identity(Fold fold) {
+    return __builtin_constant_p(fold.dtype) ? identity_inline(fold) : identity_any(fold);
+}
 
 INLINE Floats combine(Fold fold, Floats a, Floats b) {
     return __builtin_constant_p(fold.dtype) ? combine_inline(fold, a, b) : combine_any(fold, a, b);

@@ -75,8 +75,10 @@ static void sort(Ranked *items, Ranked *spare, size_t count) {
 }
 
 /* Sorts the candidates, equal ones in their order, and returns how many of them stay. */
-INLINE size_t keep_best(GEDataType dtype, const Ranking *ranking, const void *x, Ranked *candidates, size_t count) {
+static __attribute__((noinline)) size_t keep_best(const Ranking *ranking, const void *x, Ranked *candidates,
+                                                  size_t count) {
     uint64_t flip = ranking->is_largest_best ? 0 : UINT64_MAX;
+    GEDataType dtype = ranking->dtype;
     for (size_t i = 0; i < count; i++) candidates[i].key = key_of(dtype, x, candidates[i].index) ^ flip;
     sort(candidates, candidates + count, count);
     return MIN(count, ranking->wanted);
@@ -111,11 +113,11 @@ static size_t rank_floats(const Ranking *given, const float *x, Ranked *candidat
             count += enters[lane] & 1;
         }
         if (count < room) continue;
-        count = keep_best(GE_DT_FLOAT, &ranking, x, candidates, count);
+        count = keep_best(&ranking, x, candidates, count);
         bar = x[candidates[count - 1].index] * sign;
         takes_equal = false;
     }
-    return keep_best(GE_DT_FLOAT, &ranking, x, candidates, count);
+    return keep_best(&ranking, x, candidates, count);
 }
 
 INLINE size_t rank_as(GEDataType dtype, Ranking ranking, const void *x, Ranked *candidates) {
@@ -125,10 +127,10 @@ INLINE size_t rank_as(GEDataType dtype, Ranking ranking, const void *x, Ranked *
         if ((key_of(dtype, x, at) ^ flip) <= bar && at >= room) continue;
         candidates[count++].index = at;
         if (count < room) continue;
-        count = keep_best(dtype, &ranking, x, candidates, count);
+        count = keep_best(&ranking, x, candidates, count);
         bar = candidates[count - 1].key;
     }
-    return keep_best(dtype, &ranking, x, candidates, count);
+    return keep_best(&ranking, x, candidates, count);
 }
 
 static size_t rank(const Ranking *ranking, const void *x, Ranked *scratch) {
