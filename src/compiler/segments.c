@@ -1,6 +1,5 @@
 /* Cuts a program into segments. A node's stage is the number of its segment: the earliest in which its inputs have
  * known shapes, and in which the values that its own shapes depend on are known before the segment runs. */
-#include "base/error.h"
 #include "compiler/draft.h"
 #include "graph/attr.h"
 

@@ -1,6 +1,5 @@
 #include "ir/constant.h"
 
-#include "base/error.h"
 #include "base/pool.h"
 #include "ir/constant_cache.h"
 #include "ir/fingerprint.h"

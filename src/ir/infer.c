@@ -1,5 +1,4 @@
 /* Checking a node against its prototype, and inferring its outputs. */
-#include "base/error.h"
 #include "graph/attr.h"
 #include "ir/node.h"
 

@@ -1,5 +1,5 @@
-sources += files('builtin.c', 'graph.c', 'support.c')
+sources += files('builtin.c', 'graph.c')
 
-foreach group : ['elementwise', 'movement', 'reduce', 'image', 'matmul', 'conv', 'onnx', 'aipp', 'train']
+foreach group : ['support', 'elementwise', 'movement', 'reduce', 'image', 'matmul', 'conv', 'onnx', 'aipp', 'train']
   subdir(group)
 endforeach

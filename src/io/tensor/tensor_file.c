@@ -1,6 +1,5 @@
 /* Tensor files: each kind is a header, or none, and then the elements. */
 #include "base/error.h"
-#include "graph/dtype.h"
 #include "io/tensor/npy.h"
 #include "io/tensor/replace.h"
 

@@ -2,8 +2,7 @@
 
 #include "ops/conv/internal.h"
 #include "ops/matmul/product.h"
-#include "ops/movement/arguments.h"
-#include "ops/reduce/reduction.h"
+#include "ops/movement/layout.h"
 
 #include <inttypes.h>
 

@@ -32,7 +32,7 @@ FORMULA(prelu) {
     const GEShape *shape = x[0]->shape;
     GEValue *weight = x[1];
     int axis = (GEContextGetInputFormat(context, 0) & 0xFF) == GE_FORMAT_NHWC || shape->rank < 2 ? shape->rank - 1 : 1;
-    FORMULA_REQUIRE(weight->elements == 1 || (axis >= 0 && (int64_t)weight->elements == shape->dims[axis]),
+    REQUIRE_OR_NULL(context, weight->elements == 1 || (axis >= 0 && (int64_t)weight->elements == shape->dims[axis]),
                     "weight must have one value, or one for each channel of %s, got %s", SHAPE_TEXT(shape),
                     SHAPE_TEXT(weight->shape));
     if (weight->elements == 1)

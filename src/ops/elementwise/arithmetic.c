@@ -4,8 +4,6 @@
 #include <inttypes.h>
 #include <math.h>
 
-static bool is_float(const GEValue *value) { return dtype_in(GEValueGetDataType(value), GE_DTYPES_FLOAT); }
-
 static GEStatus infer_cast(GEContext *context) {
     int64_t dtype = GEContextGetInt(context, "dst_type");
     REQUIRE(context, dtype >= 0 && dtype < GE_DT_MAX, "dst_type %" PRId64 " is not a dtype", dtype);
@@ -131,9 +129,9 @@ FORMULA(eltwise) {
     int64_t mode = GEContextGetInt(context, "mode");
     size_t count = context->node->input_count, weight_count;
     const float *weights = GEContextGetListFloat(context, "coeff", &weight_count);
-    FORMULA_REQUIRE(mode >= PRODUCT && mode <= MAXIMUM,
+    REQUIRE_OR_NULL(context, mode >= PRODUCT && mode <= MAXIMUM,
                     "mode must be 0 (product), 1 (sum) or 2 (maximum), got %" PRId64, mode);
-    FORMULA_REQUIRE(mode != SUM || !weight_count || weight_count == count,
+    REQUIRE_OR_NULL(context, mode != SUM || !weight_count || weight_count == count,
                     "coeff must be empty or have %zu values, got %zu", count, weight_count);
     ElementOpcode opcode = mode == PRODUCT ? ELEMENT_MUL : mode == SUM ? ELEMENT_ADD : ELEMENT_MAX;
     GEValue *result = NULL;
@@ -158,7 +156,7 @@ FORMULA(bias_add) {
     const GEShape *shape = x[0]->shape;
     int axis;
     if (ir_record(context->ir, find_bias_axis(context, &axis))) return NULL;
-    FORMULA_REQUIRE(x[1]->shape->rank == 1 && x[1]->shape->dims[0] == shape->dims[axis],
+    REQUIRE_OR_NULL(context, x[1]->shape->rank == 1 && x[1]->shape->dims[0] == shape->dims[axis],
                     "bias must have one value for each channel, on axis %d, of x %s, got %s", axis, SHAPE_TEXT(shape),
                     SHAPE_TEXT(x[1]->shape));
     return OP(ADD, x[0], add_along_axis(context, x[1], axis, shape->rank));

@@ -59,20 +59,14 @@ static GEValue *add_in_any_layout(GEContext *context, ElementOpcode opcode, GEVa
     if (!find_shared_permutation(operands, count, shape, perm) || !options_allow(context->ir->options, "CarryLayout"))
         return add_plain(context, opcode, operands, count, dtype, shape);
 
-    GEShape inner = {shape->rank};
-    for (int axis = 0; axis < shape->rank; axis++) {
-        inverse[perm[axis]] = axis;
-        inner.dims[perm[axis]] = shape->dims[axis];
-    }
+    invert_permutation(perm, shape->rank, inverse);
+    GEShape inner = permuted_shape(shape, inverse);
+
     GEValue *moved[3];
     for (size_t i = 0; i < count; i++) {
-        const GEShape *own = operands[i]->shape;
-        GEShape padded = {shape->rank};
-        for (int axis = 0, skipped = shape->rank - own->rank; axis < shape->rank; axis++)
-            padded.dims[axis] = axis < skipped ? 1 : own->dims[axis - skipped];
-        moved[i] = operands[i]->elements == 1
-                       ? operands[i]
-                       : add_permute(context, add_reshape(context, operands[i], &padded), inverse);
+        moved[i] = operands[i];
+        if (moved[i]->elements != 1)
+            moved[i] = add_permute(context, add_leading_axes(context, moved[i], shape->rank), inverse);
         if (!moved[i]) return NULL;
         moved[i]->is_mask |= operands[i]->is_mask;
     }

@@ -31,12 +31,6 @@ GEStatus find_bias_axis(const GEContext *context, int *out_axis);
 #define NUMBER(value) add_scalar_like(context, x[0], value)
 #define ATTR(name) NUMBER(GEContextGetFloat(context, name))
 
-/* Fails the formula unless the condition holds. */
-#define FORMULA_REQUIRE(condition, ...)                                                                                \
-    do {                                                                                                               \
-        if (UNLIKELY(!(condition))) return ir_record(context->ir, GEContextFail(context, __VA_ARGS__)), NULL;          \
-    } while (0)
-
 /* Rows. */
 #define ELEMENTWISE(type, text, ins, outs, kinds, ...)                                                                 \
     GE_OP_DEF(type, .summary = text, .inputs = ins, .outputs = outs, .dtypes = kinds,                                  \

@@ -8,7 +8,7 @@ FORMULA(is_nan) { return OP(NOT_EQUAL, x[0], x[0]); }
 FORMULA(invert) { return OP(XOR, x[0], GEContextAddConst(context, &GE_DESC(x[0]->dtype), &(int64_t){-1})); }
 
 FORMULA(compare_with_infinity) {
-    GEValue *value = dtype_in(x[0]->dtype, GE_DTYPES_FLOAT) ? x[0] : add_conversion(context, x[0], GE_DT_FLOAT);
+    GEValue *value = is_float(x[0]) ? x[0] : add_conversion(context, x[0], GE_DT_FLOAT);
     return add_element(context, (ElementOpcode)variant_of(context),
                        GE_VALUES(OP(ABS, value), add_scalar_like(context, value, INFINITY)));
 }

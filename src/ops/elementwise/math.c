@@ -14,7 +14,7 @@ FORMULA(sign) {
 static GEValue *scale_and_shift(GEContext *context, GEValue *const *x, double *out_log_base) {
     float base = GEContextGetFloat(context, "base");
     *out_log_base = base == -1 ? 1 : log((double)base);
-    FORMULA_REQUIRE(base == -1 || base > 0, "base must be positive, or -1 for e, got %g", base);
+    REQUIRE_OR_NULL(context, base == -1 || base > 0, "base must be positive, or -1 for e, got %g", base);
     GEValue *value = GEContextGetFloat(context, "scale") == 1 ? x[0] : OP(MUL, x[0], ATTR("scale"));
     return GEContextGetFloat(context, "shift") == 0 ? value : OP(ADD, value, ATTR("shift"));
 }
@@ -31,15 +31,12 @@ FORMULA(log) {
     return log_base == 1 ? value : OP(DIV, value, NUMBER(log_base));
 }
 
-FORMULA(whole) {
-    return dtype_in(x[0]->dtype, GE_DTYPES_FLOAT) ? add_element(context, (ElementOpcode)variant_of(context), x, 1)
-                                                  : x[0];
-}
+FORMULA(whole) { return is_float(x[0]) ? add_element(context, (ElementOpcode)variant_of(context), x, 1) : x[0]; }
 
 FORMULA(round) {
     int64_t decimals = GEContextGetInt(context, "decimals");
-    if (decimals == 0 || (decimals > 0 && !dtype_in(x[0]->dtype, GE_DTYPES_FLOAT))) return whole_formula(context, x);
-    GEValue *value = dtype_in(x[0]->dtype, GE_DTYPES_FLOAT) ? x[0] : add_conversion(context, x[0], GE_DT_DOUBLE);
+    if (decimals == 0 || (decimals > 0 && !is_float(x[0]))) return whole_formula(context, x);
+    GEValue *value = is_float(x[0]) ? x[0] : add_conversion(context, x[0], GE_DT_DOUBLE);
     GEValue *scale = add_scalar_like(context, value, pow(10, fabs((double)decimals)));
     if (decimals < 0) return OP(MUL, OP(RINT, OP(DIV, value, scale)), scale);
     /* A value too large to scale has no such digits anyway. */

@@ -1,7 +1,7 @@
 /* Where the maximum of each window lies, and the gradient that goes there. Both are found channels-last. */
 #include "kernels/image/search.h"
 #include "ops/image/window.h"
-#include "ops/movement/arguments.h"
+#include "ops/movement/layout.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* ONNX's operators over sliding windows. */
 #include "kernels/image/search.h"
 #include "ops/image/window.h"
-#include "ops/movement/arguments.h"
+#include "ops/movement/layout.h"
 
 /* A list attribute that is empty or has `count` entries. */
 static GEStatus read_entries(GEContext *context, const char *name, int count, Integers *out_list) {
@@ -54,7 +54,7 @@ static GEStatus expand_max_pool(GEContext *context) {
     TRY(read_windows(context, &windows));
     REQUIRE(context, shape->rank <= 2 + MAX_SPATIAL_RANK, "X may have %d spatial axes, but has shape %s",
             MAX_SPATIAL_RANK, SHAPE_TEXT(shape));
-    TRY(set_output_like_input(context, 0, add_pool(context, x, FOLD_MAX, &windows)));
+    TRY(set_output_in_input_dtype(context, 0, add_pool(context, x, FOLD_MAX, &windows)));
 
     /* The indices count through the whole tensor. */
     GEValue *positions = add_maximum_positions(context, x, &windows, GEContextGetInt(context, "storage_order"));
@@ -71,7 +71,8 @@ static GEStatus expand_average_pool(GEContext *context) {
     Windows windows;
     TRY(read_windows(context, &windows));
     GEValue *counts = add_cell_counts(context, x, &windows, GEContextGetInt(context, "count_include_pad"));
-    return set_output_like_input(context, 0, ELEMENT(context, DIV, add_pool(context, x, FOLD_SUM, &windows), counts));
+    return set_output_in_input_dtype(context, 0,
+                                     ELEMENT(context, DIV, add_pool(context, x, FOLD_SUM, &windows), counts));
 }
 
 static GEStatus expand_lp_pool(GEContext *context) {
@@ -80,7 +81,7 @@ static GEStatus expand_lp_pool(GEContext *context) {
     int64_t p;
     TRY(attr_norm_order(context, &p));
     GEValue *sums = add_pool(context, add_norm_term(context, input(context, 0), p), FOLD_SUM, &windows);
-    return set_output_like_input(context, 0, add_norm_root(context, sums, p));
+    return set_output_in_input_dtype(context, 0, add_norm_root(context, sums, p));
 }
 
 /* x^beta. Two square roots give the usual exponent far faster than pow. */
@@ -102,7 +103,7 @@ static GEStatus expand_lrn(GEContext *context) {
     GEValue *scaled =
         ELEMENT(context, MUL, sums, add_scalar_like(context, x, GEContextGetFloat(context, "alpha") / (double)size));
     GEValue *base = ELEMENT(context, ADD, scaled, add_scalar_like(context, x, GEContextGetFloat(context, "bias")));
-    return set_output_like_input(
+    return set_output_in_input_dtype(
         context, 0, ELEMENT(context, DIV, x, add_power(context, base, GEContextGetFloat(context, "beta"))));
 }
 

@@ -2,7 +2,7 @@
 #include "ops/image/plane.h"
 #include "ops/image/taps.h"
 #include "ops/image/window.h"
-#include "ops/movement/arguments.h"
+#include "ops/movement/layout.h"
 
 typedef struct {
     Windows windows;
@@ -54,7 +54,7 @@ static GEStatus read_pooling(GEContext *context, const GEShape *shape, Rounding 
 static GEStatus expand_max_pool(GEContext *context) {
     Pooling pooling;
     TRY(read_pooling(context, input(context, 0)->shape, ROUND_UP_INSIDE, &pooling));
-    return set_output_like_input(context, 0, add_pool(context, input(context, 0), FOLD_MAX, &pooling.windows));
+    return set_output_in_input_dtype(context, 0, add_pool(context, input(context, 0), FOLD_MAX, &pooling.windows));
 }
 
 /* What AvgPool and AvgPoolV2 divide each window's sum by. */
@@ -70,7 +70,7 @@ static GEStatus expand_avg_pool(GEContext *context) {
     Pooling pooling;
     TRY(read_pooling(context, x->shape, ROUND_UP, &pooling));
     GEValue *sums = add_pool(context, x, FOLD_SUM, &pooling.windows);
-    return set_output_like_input(context, 0, ELEMENT(context, DIV, sums, add_divisors(context, x, &pooling)));
+    return set_output_in_input_dtype(context, 0, ELEMENT(context, DIV, sums, add_divisors(context, x, &pooling)));
 }
 
 static GEStatus require_pooled(GEContext *context, size_t position, const GEShape *shape, const Pooling *pooling) {
@@ -92,8 +92,8 @@ static GEStatus expand_max_pool_grad(GEContext *context) {
     for (const Window *window = &pooling.windows.at[axis]; window <= &pooling.windows.at[axis + 1]; window++)
         REQUIRE(context, MAX(window->before, window->after) < MAX(window->size, 1),
                 "pads must be smaller than the window of %lld", (long long)window->size);
-    return set_output_like_input(context, 0,
-                                 add_maximum_gradient(context, x, input(context, 2), axis, &pooling.windows));
+    return set_output_in_input_dtype(context, 0,
+                                     add_maximum_gradient(context, x, input(context, 2), axis, &pooling.windows));
 }
 
 static int64_t most_covering_windows(const Window *window) { return (window->size - 1) / window->stride + 1; }

@@ -1,7 +1,7 @@
 /* Resizing: every mode is a table of taps for each axis. */
 #include "ops/image/plane.h"
 #include "ops/image/taps.h"
-#include "ops/movement/arguments.h"
+#include "ops/movement/layout.h"
 
 #include <float.h>
 #include <math.h>
@@ -126,8 +126,7 @@ static GEValue *add_extrapolation(GEContext *context, GEValue *y, const AxisMap 
 
 /* Interpolated integers are rounded, and kept in range where a cubic overshoots. */
 static GEValue *add_rounded(GEContext *context, GEValue *y, GEDataType dtype) {
-    if (!y || !dtype_in(y->dtype, GE_DTYPES_FLOAT) || dtype_in(dtype, GE_DTYPES_FLOAT))
-        return add_cast(context, y, dtype);
+    if (!y || !is_float(y) || dtype_in(dtype, GE_DTYPES_FLOAT)) return add_cast(context, y, dtype);
     bool is_signed = dtype_in(dtype, GE_DTYPES_SIGNED);
     double range = ldexp(1, 8 * (int)dtype_size(dtype) - is_signed);
     y = ELEMENT(context, MAX, ELEMENT(context, RINT, y), add_scalar_like(context, y, is_signed ? -range : 0));

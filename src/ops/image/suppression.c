@@ -1,7 +1,7 @@
 /* Non-maximum suppression. The first stage selects for each batch and class, and the second packs the selections. */
 #include "kernels/image/search.h"
 #include "kernels/reduce/rank.h"
-#include "ops/movement/arguments.h"
+#include "ops/movement/layout.h"
 
 #include <math.h>
 

@@ -10,14 +10,6 @@ GEValue *add_transposed(GEContext *context, GEValue *x) {
     return add_permute(context, x, perm);
 }
 
-GEValue *add_leading_axes(GEContext *context, GEValue *x, int rank) {
-    if (!x || x->shape->rank >= rank) return x;
-    GEShape shape = {.rank = rank};
-    int added = rank - x->shape->rank;
-    for (int axis = 0; axis < rank; axis++) shape.dims[axis] = axis < added ? 1 : dim_of(x, axis - added);
-    return add_reshape(context, x, &shape);
-}
-
 Factors as_matrices(GEContext *context, GEValue *a, GEValue *b) {
     if (!a || !b) return (Factors){0};
     if (!a->shape->rank || !b->shape->rank) {
@@ -38,29 +30,9 @@ GEValue *add_without_vector_axes(GEContext *context, GEValue *product, Factors f
     return add_reshape(context, product, &shape);
 }
 
-GEValue *add_scaled(GEContext *context, GEValue *x, double factor) {
-    if (!x || factor == 1) return x;
-    if (!dtype_in(x->dtype, GE_DTYPES_FLOAT)) x = add_cast(context, x, GE_DT_DOUBLE);
-    return x ? GE_APPLY(context, "Mul", x, add_scalar_like(context, x, factor)) : NULL;
-}
-
 GEValue *add_split_heads(GEContext *context, GEValue *x, int64_t heads) {
     REQUIRE_OR_NULL(context, x->shape->rank == 3 && heads > 0 && dim_of(x, 2) % heads == 0,
                     "expected [batch, length, hidden] with a hidden size that %lld heads divide, got %s",
                     (long long)heads, SHAPE_TEXT(x->shape));
     return RESHAPE(context, x, dim_of(x, 0), dim_of(x, 1), heads, dim_of(x, 2) / heads);
-}
-
-bool broadcasts_to(const GEValue *value, const GEShape *shape) {
-    if (value->shape->rank > shape->rank) return false;
-    for (int axis = -value->shape->rank; axis < 0; axis++)
-        if (dim_of(value, axis) != 1 && dim_of(value, axis) != shape->dims[shape->rank + axis]) return false;
-    return true;
-}
-
-GEStatus require_shape(const GEContext *context, size_t position, const GEShape *shape) {
-    const GEValue *value = input(context, position);
-    REQUIRE(context, !value || GEShapeEqual(value->shape, shape), "expected input %s to have shape %s, got %s",
-            context->node->op->info.inputs[position].name, SHAPE_TEXT(shape), SHAPE_TEXT(value->shape));
-    return GE_SUCCESS;
 }

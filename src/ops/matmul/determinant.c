@@ -1,5 +1,5 @@
 #include "kernels/matmul/other.h"
-#include "ops/matmul/compose.h"
+#include "ops/support.h"
 
 #include <string.h>
 
@@ -7,7 +7,7 @@ static GEStatus expand_determinant(GEContext *context) {
     GEValue *x = input(context, 0);
     REQUIRE(context, x->shape->rank >= 2 && dim_of(x, -1) == dim_of(x, -2), "expected square matrices, got %s",
             SHAPE_TEXT(x->shape));
-    return set_output_like_input(context, 0, GE_APPLY(context, "_Determinant", add_cast(context, x, GE_DT_DOUBLE)));
+    return set_output_in_input_dtype(context, 0, GE_APPLY(context, "_Determinant", add_cast(context, x, GE_DT_DOUBLE)));
 }
 
 static GEStatus infer_determinant(GEContext *context) {

@@ -229,7 +229,8 @@ static GEStatus expand_einsum(GEContext *context) {
         terms[partner] = terms[--count];
     }
     GEShape shape = shape_of_labels(&einsum, &result);
-    return set_output_like_input(context, 0, add_reshape(context, add_ordered(&einsum, &terms[0], &result, 1), &shape));
+    return set_output_in_input_dtype(context, 0,
+                                     add_reshape(context, add_ordered(&einsum, &terms[0], &result, 1), &shape));
 }
 
 const GEOpDef einsum_ops[] = {

@@ -33,13 +33,13 @@ static GEStatus expand_matmul(GEContext *context) {
     GEValue *b = add_operand(context, 1, GEContextGetBool(context, is_batched ? "adj_x2" : "transpose_x2"));
     bool are_bytes = input(context, 0)->dtype == GE_DT_INT8;
     GEValue *product = are_bytes ? add_byte_matmul(context, a, NULL, b, NULL) : add_matmul(context, a, b);
-    return (are_bytes ? GEContextSetOutput : set_output_like_input)(context, 0,
-                                                                    add_bias(context, product, input(context, 2)));
+    return (are_bytes ? GEContextSetOutput : set_output_in_input_dtype)(context, 0,
+                                                                        add_bias(context, product, input(context, 2)));
 }
 
 static GEStatus expand_onnx_matmul(GEContext *context) {
     TRY(require_same_dtype(context, 1, 0));
-    return set_output_like_input(context, 0, add_matmul(context, input(context, 0), input(context, 1)));
+    return set_output_in_input_dtype(context, 0, add_matmul(context, input(context, 0), input(context, 1)));
 }
 
 static GEStatus expand_gemm(GEContext *context) {
@@ -51,7 +51,7 @@ static GEStatus expand_gemm(GEContext *context) {
     GEValue *bias = beta == 0 ? NULL : add_scaled(context, add_widened(context, input(context, 2)), beta);
     product = add_scaled(context, product, GEContextGetFloat(context, "alpha"));
     if (bias && bias->dtype == GE_DT_DOUBLE) product = add_cast(context, product, GE_DT_DOUBLE);
-    return set_output_like_input(context, 0, add_bias(context, product, bias));
+    return set_output_in_input_dtype(context, 0, add_bias(context, product, bias));
 }
 
 #define PRODUCT_DTYPES (GE_DTYPES_FLOAT | GE_DTYPES_INDEX | GE_DTYPE(GE_DT_UINT32) | GE_DTYPE(GE_DT_UINT64))

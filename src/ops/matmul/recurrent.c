@@ -272,10 +272,11 @@ static GEStatus expand_recurrent(GEContext *context) {
 
     GEValue *y = steps ? add_concat(context, outputs, steps * directions, 0) : add_items(context, layer.h, 0, 0);
     y = RESHAPE(context, y, layer.steps, (int64_t)directions, layer.batch, layer.hidden);
-    TRY(set_output_like_input(context, 0, is_batch_first(context) ? PERMUTE(context, y, 2, 0, 1, 3) : y));
-    TRY(set_output_like_input(context, 1, add_layout_change(context, add_concat(context, last_h, directions, 0))));
+    TRY(set_output_in_input_dtype(context, 0, is_batch_first(context) ? PERMUTE(context, y, 2, 0, 1, 3) : y));
+    TRY(set_output_in_input_dtype(context, 1, add_layout_change(context, add_concat(context, last_h, directions, 0))));
     if (layer.gates != LSTM) return GE_SUCCESS;
-    return set_output_like_input(context, 2, add_layout_change(context, add_concat(context, last_c, directions, 0)));
+    return set_output_in_input_dtype(context, 2,
+                                     add_layout_change(context, add_concat(context, last_c, directions, 0)));
 }
 
 #define RECURRENT_INPUTS "X, W, R, B?, sequence_lens?, initial_h?"

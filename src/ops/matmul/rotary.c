@@ -55,7 +55,7 @@ static GEStatus expand_rotary_embedding(GEContext *context) {
     y = RESHAPE(context, y, paired.dims[0], paired.dims[1], paired.dims[2], rotated);
     if (rotated < size)
         y = add_concat(context, GE_VALUES(y, add_axis_slice(context, x, 3, rotated, size - rotated)), 3);
-    return set_output_like_input(context, 0, add_reshape(context, y, input(context, 0)->shape));
+    return set_output_in_input_dtype(context, 0, add_reshape(context, y, input(context, 0)->shape));
 }
 
 const GEOpDef rotary_ops[] = {

@@ -162,10 +162,11 @@ static GEStatus expand_onnx_attention(GEContext *context) {
     if (input(context, KEY_LENGTHS)) hide_keys_from(context, &heads, add_lengths(context, KEY_LENGTHS));
 
     GEValue *scores[SCORE_STAGES] = {0}, *y = add_attention(context, &heads, scores);
-    TRY(set_output_like_input(context, 0, input(context, QUERY)->shape->rank == 3 ? add_merged_heads(context, y) : y));
+    TRY(set_output_in_input_dtype(context, 0,
+                                  input(context, QUERY)->shape->rank == 3 ? add_merged_heads(context, y) : y));
     TRY(GEContextSetOutput(context, 1, heads.key));
     TRY(GEContextSetOutput(context, 2, heads.value));
-    return set_output_like_input(context, 3, scores[stage]);
+    return set_output_in_input_dtype(context, 3, scores[stage]);
 }
 
 /* ---- PromptFlashAttention ---- */
@@ -253,7 +254,7 @@ static GEStatus expand_prompt_attention(GEContext *context) {
 
     GEValue *scores[SCORE_STAGES], *y = add_attention(context, &heads, scores);
     if (layout != LAYOUT_BNSD) y = layout == LAYOUT_BSH ? add_merged_heads(context, y) : add_heads_first(context, y);
-    return set_output_like_input(context, 0, y);
+    return set_output_in_input_dtype(context, 0, y);
 }
 
 const GEOpDef transformer_ops[] = {

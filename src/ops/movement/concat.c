@@ -1,6 +1,6 @@
 /* Joining tensors along an axis. */
-#include "ops/movement/arguments.h"
 #include "ops/movement/copy.h"
+#include "ops/movement/layout.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* Operators that make tensors from a few numbers, or by repeating another. */
-#include "ops/movement/arguments.h"
+#include "ops/movement/layout.h"
 #include "ops/onnx/dtype.h"
 
 #include <inttypes.h>

@@ -1,6 +1,5 @@
 #include "ops/movement/layout.h"
 
-#include "ops/movement/arguments.h"
 #include "ops/movement/copy.h"
 
 #include <string.h>

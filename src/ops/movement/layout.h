@@ -9,6 +9,8 @@
  * and those that can work in any order of axes move the permutation past themselves, until two cancel. */
 GEValue *add_permute(GEContext *context, GEValue *x, const int64_t *perm);
 
+#define PERMUTE(context, x, ...) add_permute(context, x, (const int64_t[]){__VA_ARGS__})
+
 /* Permutes between two orders of the same letters, one for each axis, such as "NCHW" and "NHWC". */
 GEValue *add_reordered(GEContext *context, GEValue *x, const char *from, const char *to);
 

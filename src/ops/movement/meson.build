@@ -11,7 +11,6 @@ sources += files(
   'unique.c',
 )
 cold_sources += files(
-  'arguments.c',
   'col2im.c',
   'families.c',
   'generate.c',

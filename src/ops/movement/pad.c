@@ -1,6 +1,6 @@
 /* Borders around a tensor. */
-#include "ops/movement/arguments.h"
 #include "ops/movement/copy.h"
+#include "ops/movement/layout.h"
 
 #include <inttypes.h>
 #include <string.h>

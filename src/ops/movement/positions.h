@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kernels/movement/index.h"
-#include "ops/movement/arguments.h"
+#include "ops/movement/layout.h"
 
 /* Int64 positions within axes [first, end) of a tensor, taken as one axis. The tensor and the positions share their
  * first `batch_rank` axes. */

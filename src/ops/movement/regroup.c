@@ -1,6 +1,6 @@
 #include "ops/movement/regroup.h"
 
-#include "ops/movement/arguments.h"
+#include "ops/movement/layout.h"
 
 /* The axes of a reshaped copy, cut into pieces that each have one stride in the copy's source. */
 typedef struct {

@@ -1,5 +1,5 @@
 /* Operators that put the same elements in another order. */
-#include "ops/movement/arguments.h"
+#include "ops/movement/layout.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* Evenly spaced numbers. */
-#include "ops/movement/arguments.h"
+#include "ops/movement/layout.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,5 +1,5 @@
 /* Operators that read a shape or give the same elements another one. */
-#include "ops/movement/arguments.h"
+#include "ops/movement/layout.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

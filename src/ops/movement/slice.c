@@ -1,5 +1,5 @@
 /* Evenly spaced parts of a tensor. */
-#include "ops/movement/arguments.h"
+#include "ops/movement/layout.h"
 
 #include <inttypes.h>
 

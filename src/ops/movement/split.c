@@ -1,5 +1,5 @@
 /* Cutting a tensor into parts along an axis. */
-#include "ops/movement/arguments.h"
+#include "ops/movement/layout.h"
 
 #include <inttypes.h>
 

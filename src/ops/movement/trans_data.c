@@ -1,5 +1,5 @@
 /* TransData: conversions between formats, the blocked ones of Ascend devices included. */
-#include "ops/movement/arguments.h"
+#include "ops/movement/layout.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* ONNX Unique, by a stable radix sort of the slices. */
 #include "kernels/movement/index.h"
 #include "kernels/reduce/rank.h"
-#include "ops/movement/arguments.h"
+#include "ops/movement/layout.h"
 
 #include <math.h>
 #include <string.h>

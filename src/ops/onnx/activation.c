@@ -8,7 +8,7 @@ static GEValue *float_attr_like(GEContext *context, const char *name, const GEVa
 static GEStatus expand_elu(GEContext *context, float alpha, float scale, float input_scale) {
     const GEAttr *attrs =
         GE_ATTRS(GE_FLOAT("alpha", alpha), GE_FLOAT("scale", scale), GE_FLOAT("input_scale", input_scale));
-    return set_output_like_input(context, 0, GEContextAddOp(context, "Elu", GE_VALUES(input(context, 0)), attrs));
+    return set_output_in_input_dtype(context, 0, GEContextAddOp(context, "Elu", GE_VALUES(input(context, 0)), attrs));
 }
 
 static GEStatus expand_celu(GEContext *context) {
@@ -24,7 +24,7 @@ static GEStatus expand_selu(GEContext *context) {
 static GEStatus expand_mish(GEContext *context) {
     GEValue *x = add_widened(context, input(context, 0));
     GEValue *gate = GE_APPLY(context, "Tanh", GE_APPLY(context, "Softplus", x));
-    return set_output_like_input(context, 0, GE_APPLY(context, "Mul", x, gate));
+    return set_output_in_input_dtype(context, 0, GE_APPLY(context, "Mul", x, gate));
 }
 
 static GEStatus expand_prelu(GEContext *context) {
@@ -32,14 +32,14 @@ static GEStatus expand_prelu(GEContext *context) {
     if (GEContextGetInt(context, "_opset") < 7 && slope->shape->rank == 1 && x->shape->rank > 2)
         slope = add_along_axis(context, slope, 1, x->shape->rank);
     GEValue *scaled = GE_APPLY(context, "Mul", x, slope);
-    return set_output_like_input(context, 0,
-                                 GE_APPLY(context, "SelectV2", with_scalar(context, "Less", x, 0), scaled, x));
+    return set_output_in_input_dtype(context, 0,
+                                     GE_APPLY(context, "SelectV2", with_scalar(context, "Less", x, 0), scaled, x));
 }
 
 /* The input, in a dtype that compares exactly enough with a Float attribute. */
 static GEValue *real_input(GEContext *context) {
     GEValue *x = input(context, 0);
-    return dtype_in(x->dtype, GE_DTYPES_FLOAT) ? add_widened(context, x) : add_cast(context, x, GE_DT_DOUBLE);
+    return is_float(x) ? add_widened(context, x) : add_cast(context, x, GE_DT_DOUBLE);
 }
 
 static GEStatus expand_shrink(GEContext *context) {
@@ -48,17 +48,19 @@ static GEStatus expand_shrink(GEContext *context) {
     GEValue *above = GE_APPLY(context, "SelectV2", with_scalar(context, "Greater", x, limit),
                               GE_APPLY(context, "Sub", x, bias), add_scalar_like(context, x, 0));
     GEValue *below = GE_APPLY(context, "Add", x, bias), *is_below = with_scalar(context, "Less", x, -limit);
-    return set_output_like_input(context, 0, GE_APPLY(context, "SelectV2", is_below, below, above));
+    return set_output_in_input_dtype(context, 0, GE_APPLY(context, "SelectV2", is_below, below, above));
 }
 
 static GEStatus expand_thresholded_relu(GEContext *context) {
     GEValue *x = real_input(context), *passes = GE_APPLY(context, "Greater", x, float_attr_like(context, "alpha", x));
-    return set_output_like_input(context, 0, GE_APPLY(context, "SelectV2", passes, x, add_scalar_like(context, x, 0)));
+    return set_output_in_input_dtype(context, 0,
+                                     GE_APPLY(context, "SelectV2", passes, x, add_scalar_like(context, x, 0)));
 }
 
 static GEStatus expand_binarizer(GEContext *context) {
     GEValue *x = real_input(context);
-    return set_output_like_input(context, 0, GE_APPLY(context, "Greater", x, float_attr_like(context, "threshold", x)));
+    return set_output_in_input_dtype(context, 0,
+                                     GE_APPLY(context, "Greater", x, float_attr_like(context, "threshold", x)));
 }
 
 /* A bound is an attribute before opset 11, and an input since. */
@@ -78,7 +80,7 @@ static GEStatus expand_clip(GEContext *context) {
     GEValue *x = input(context, 0);
     TRY(apply_bound(context, "Maximum", 1, "min", &x));
     TRY(apply_bound(context, "Minimum", 2, "max", &x));
-    return set_output_like_input(context, 0, x);
+    return set_output_in_input_dtype(context, 0, x);
 }
 
 #define ACTIVATION(type, hook, text, ...)                                                                              \

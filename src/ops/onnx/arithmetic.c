@@ -30,7 +30,7 @@ static GEStatus run_bit_cast(GEContext *context, size_t block) {
 
 static GEStatus expand_mod(GEContext *context) {
     const char *type = GEContextGetInt(context, "fmod") ? "Mod" : "FloorMod";
-    return set_output_like_input(context, 0, GE_APPLY(context, type, input(context, 0), input(context, 1)));
+    return set_output_in_input_dtype(context, 0, GE_APPLY(context, type, input(context, 0), input(context, 1)));
 }
 
 /* A dtype that holds both the base and the exponent well enough. */
@@ -44,13 +44,13 @@ static GEStatus expand_pow(GEContext *context) {
     GEValue *x = input(context, 0), *exponent = input(context, 1);
     GEDataType dtype = power_dtype(x->dtype, exponent->dtype);
     GEValue *power = GE_APPLY(context, "Pow", add_cast(context, x, dtype), add_cast(context, exponent, dtype));
-    return set_output_like_input(context, 0, power);
+    return set_output_in_input_dtype(context, 0, power);
 }
 
 static GEStatus expand_bit_shift(GEContext *context) {
     int is_right;
     TRY(attr_choice(context, "direction", CHOICES("LEFT", "RIGHT"), &is_right));
-    return set_output_like_input(
+    return set_output_in_input_dtype(
         context, 0, GE_APPLY(context, is_right ? "RightShift" : "LeftShift", input(context, 0), input(context, 1)));
 }
 
@@ -74,7 +74,7 @@ static GEStatus expand_variadic(GEContext *context) {
         result = GE_APPLY(context, types[variant_of(context)], result, add_widened(context, input(context, i)));
     }
     if (variant_of(context) == MEAN) result = with_scalar(context, "RealDiv", result, (double)count);
-    return set_output_like_input(context, 0, result);
+    return set_output_in_input_dtype(context, 0, result);
 }
 
 static GEStatus expand_has_element(GEContext *context) {

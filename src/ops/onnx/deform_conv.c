@@ -74,7 +74,7 @@ static GEStatus expand_deform_conv(GEContext *context) {
     y = add_reshape(context, y, &shape);
     if (input(context, BIAS))
         y = GE_APPLY(context, "Add", y, add_along_axis(context, input(context, BIAS), 1, shape.rank));
-    return set_output_like_input(context, 0, y);
+    return set_output_in_input_dtype(context, 0, y);
 }
 
 const GEOpDef onnx_deform_conv_ops[] = {

@@ -47,7 +47,7 @@ static GEStatus set_loss(GEContext *context, GEValue *log_probabilities) {
     if (reduction == REDUCE_MEAN)
         loss = GE_APPLY(context, "RealDiv", loss,
                         reduce_whole(context, "ReduceSum", zero_where(context, ignored, weights)));
-    return set_output_like_input(context, 0, loss);
+    return set_output_in_input_dtype(context, 0, loss);
 }
 
 static GEStatus expand_negative_log_likelihood(GEContext *context) {

@@ -143,7 +143,7 @@ static GEStatus expand_dropout(GEContext *context) {
         y = with_scalar(context, "Mul", add_widened(context, x), 1 / (1 - ratio));
         y = GE_APPLY(context, "Mul", y, add_cast(context, keeps, compute_dtype(x->dtype)));
     }
-    TRY(set_output_like_input(context, 0, y));
+    TRY(set_output_in_input_dtype(context, 0, y));
     return set_output_as(context, 1, keeps, GEContextGetInt(context, "_opset") < 10 ? x->dtype : GE_DT_BOOL);
 }
 

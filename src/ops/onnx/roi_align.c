@@ -32,7 +32,7 @@ static GEStatus expand_roi_align(GEContext *context) {
         context, "_RoiAlign", GE_VALUES(pixels, corners, add_cast(context, input(context, BATCH_INDICES), GE_DT_INT64)),
         GE_ATTRS(GE_INT("height", height), GE_INT("width", width), GE_INT("samples", samples),
                  GE_BOOL("is_max", is_max), GE_BOOL("has_min_size", !is_half_pixel)));
-    return set_output_like_input(context, 0, PERMUTE(context, y, 0, 3, 1, 2));
+    return set_output_in_input_dtype(context, 0, PERMUTE(context, y, 0, 3, 1, 2));
 }
 
 /* Pairs are height, then width. */

@@ -32,7 +32,7 @@ static GEStatus expand_affine_grid(GEContext *context) {
         GEValue *weights = add_strided(context, theta, &column, strides, space - axis);
         grid = GE_APPLY(context, "Add", grid, GE_APPLY(context, "Mul", weights, coordinates));
     }
-    return set_output_like_input(context, 0, grid);
+    return set_output_in_input_dtype(context, 0, grid);
 }
 
 /* ---- Sampling: a weighted sum of gathered pixels, each a row of channels ---- */
@@ -152,7 +152,7 @@ static GEStatus expand_grid_sample(GEContext *context) {
     }
     shape.dims[rank - 1] = dim_of(x, 1);
     GEValue *samples = add_reshape(context, add_samples(context, &sampler, x, positions), &shape);
-    return set_output_like_input(context, 0, add_permute(context, samples, channels_first));
+    return set_output_in_input_dtype(context, 0, add_permute(context, samples, channels_first));
 }
 
 const GEOpDef onnx_sampling_ops[] = {

@@ -56,7 +56,7 @@ static GEStatus expand_dft(GEContext *context) {
     int64_t swap[GE_MAX_RANK];
     for (int i = 0; i < rank; i++) swap[i] = i == axis ? rank - 2 : i == rank - 2 ? axis : i;
     GEValue *spectrum = add_fourier(context, add_permute(context, x, swap), length, inverse, onesided);
-    return set_output_like_input(context, 0, add_permute(context, spectrum, swap));
+    return set_output_in_input_dtype(context, 0, add_permute(context, spectrum, swap));
 }
 
 static GEStatus expand_stft(GEContext *context) {
@@ -80,8 +80,8 @@ static GEStatus expand_stft(GEContext *context) {
         add_strided(context, signal, &GE_SHAPE(shape.dims[0], (samples - length) / step + 1, length, parts),
                     (const int64_t[]){samples * parts, step * parts, parts, 1}, 0);
     if (window) frames = GE_APPLY(context, "Mul", add_widened(context, frames), add_along_axis(context, window, 2, 4));
-    return set_output_like_input(context, 0,
-                                 add_fourier(context, frames, length, false, GEContextGetInt(context, "onesided")));
+    return set_output_in_input_dtype(context, 0,
+                                     add_fourier(context, frames, length, false, GEContextGetInt(context, "onesided")));
 }
 
 static GEStatus expand_mel_weights(GEContext *context) {

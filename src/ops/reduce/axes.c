@@ -1,8 +1,6 @@
-/* Sets of axes, and the reshapes that go with them. */
-#include "ops/movement/arguments.h"
+/* Sets of axes, and where they lie in memory. */
+#include "ops/movement/layout.h"
 #include "ops/reduce/reduction.h"
-
-#include <string.h>
 
 size_t reduced_count(const GEShape *shape, uint32_t axes) {
     size_t count = 1;
@@ -35,36 +33,4 @@ uint32_t stored_axes(const Stored *stored, uint32_t axes) {
     for (int axis = 0; axis < stored->source->shape->rank; axis++)
         if (axes & axis_bit(axis)) moved |= axis_bit((int)stored->perm[axis]);
     return moved;
-}
-
-GEValue *add_widened(GEContext *context, GEValue *x) {
-    return x ? add_cast(context, x, compute_dtype(x->dtype)) : NULL;
-}
-
-GEValue *add_flat(GEContext *context, GEValue *x) {
-    return x ? add_reshape(context, x, &GE_SHAPE((int64_t)x->elements)) : NULL;
-}
-
-GEValue *add_counting(GEContext *context, GEDataType dtype, int64_t count) {
-    return add_cast(context, add_sequence(context, 0, 1, count), dtype);
-}
-
-GEValue *add_without_axes(GEContext *context, GEValue *x, uint32_t axes) {
-    if (!x) return NULL;
-    GEShape shape = without_axes(x->shape, axes);
-    return add_reshape(context, x, &shape);
-}
-
-GEStatus find_channel_axis(GEContext *context, const GEShape *shape, const char *usual_format, int *out_axis) {
-    REQUIRE(context, shape->rank >= 2, "x needs a batch axis and a channel axis, but has shape %s", SHAPE_TEXT(shape));
-    static const char *const formats[] = {"NHWC", "NDHWC", "NCHW", "NCDHW", "NCL", "NC", "ND", NULL};
-    GEFormat format = GEContextGetInputFormat(context, 0) & 0xFF;
-    const char *name = format == GE_FORMAT_ND && usual_format ? usual_format : GEFormatName(format);
-    if (GEContextIsAttrSet(context, "data_format")) name = GEContextGetStr(context, "data_format");
-    size_t known = 0;
-    while (formats[known] && strcmp(formats[known], name) != 0) known++;
-    REQUIRE(context, formats[known], "the format must be NHWC, NDHWC, NCHW, NCDHW, NCL, NC or ND, not %s", name);
-    *out_axis = name[strlen(name) - 1] == 'C' ? shape->rank - 1 : 1;
-    bool agrees = strcmp(name, GEFormatName(format)) == 0;
-    return agrees && format != GE_FORMAT_ND ? GEContextSetOutputFormat(context, 0, format) : GE_SUCCESS;
 }

@@ -80,14 +80,14 @@ static GEStatus expand_batch_norm(GEContext *context) {
     if (!GEContextGetBool(context, "is_training")) {
         REQUIRE(context, input(context, 3) && input(context, 4),
                 "mean and variance are needed unless is_training is set");
-        TRY(set_output_like_input(context, 0, add_batch_inference(context, x, axis, &given)));
+        TRY(set_output_in_input_dtype(context, 0, add_batch_inference(context, x, axis, &given)));
         return set_outputs(context, 1, GE_VALUES(given.mean, given.variance, given.mean, given.variance));
     }
     Normalized batch = add_batch_training(context, x, axis, &given);
     double count = (double)reduced_count(x->shape, ~axis_bit(axis));
     double share = GEContextGetFloat(context, "exponential_avg_factor");
     GEValue *unbiased = add_times(context, batch.variance, count / MAX(count - 1, 1));
-    TRY(set_output_like_input(context, 0, batch.y));
+    TRY(set_output_in_input_dtype(context, 0, batch.y));
     return set_outputs(
         context, 1,
         GE_VALUES(add_moving_average(context, given.mean, batch.mean, share),
@@ -108,7 +108,7 @@ static GEStatus expand_bn_inference(GEContext *context) {
     BatchParameters parameters = {add_channel_vector(context, 4), add_channel_vector(context, 5),
                                   ELEMENT(context, MUL, add_channel_vector(context, 1), factor),
                                   ELEMENT(context, MUL, add_channel_vector(context, 2), factor)};
-    return set_output_like_input(context, 0, add_batch_inference(context, x, axis, &parameters));
+    return set_output_in_input_dtype(context, 0, add_batch_inference(context, x, axis, &parameters));
 }
 
 static GEStatus expand_onnx_batch_norm(GEContext *context) {
@@ -122,12 +122,12 @@ static GEStatus expand_onnx_batch_norm(GEContext *context) {
     TRY(require_per_channel(context, 1, 5, x->shape->dims[1]));
     BatchParameters given = add_batch_parameters(context);
     if (!GEContextGetInt(context, "training_mode"))
-        return set_output_like_input(context, 0,
-                                     add_reshape(context, add_batch_inference(context, x, 1, &given), shape));
+        return set_output_in_input_dtype(context, 0,
+                                         add_reshape(context, add_batch_inference(context, x, 1, &given), shape));
     Normalized batch = add_batch_training(context, x, 1, &given);
     double share = 1 - (double)GEContextGetFloat(context, "momentum");
     GEDataType dtype = input(context, 3)->dtype;
-    TRY(set_output_like_input(context, 0, add_reshape(context, batch.y, shape)));
+    TRY(set_output_in_input_dtype(context, 0, add_reshape(context, batch.y, shape)));
     return set_outputs(
         context, 1,
         GE_VALUES(add_cast(context, add_moving_average(context, given.mean, batch.mean, share), dtype),
@@ -169,8 +169,8 @@ static GEStatus expand_group_norm(GEContext *context) {
     TRY(find_channel_axis(context, input(context, 0)->shape, GEContextGetStr(context, "data_format"), &axis));
     Normalized result;
     TRY(group_norm(context, axis, GEContextGetInt(context, "num_groups"), GEContextGetFloat(context, "eps"), &result));
-    TRY(set_output_like_input(context, 1, result.mean));
-    return set_output_like_input(context, 2, result.variance);
+    TRY(set_output_in_input_dtype(context, 1, result.mean));
+    return set_output_in_input_dtype(context, 2, result.variance);
 }
 
 static GEStatus expand_instance_norm(GEContext *context) {

@@ -19,7 +19,7 @@ static GEStatus normalize_from(GEContext *context, GEValue *x, int64_t first_axi
     TRY(require_broadcasts(context, "the scale", options.gamma, x->shape));
     TRY(require_broadcasts(context, "the offset", options.beta, x->shape));
     *out_result = add_normalized(context, x, &options);
-    return set_output_like_input(context, 0, out_result->y);
+    return set_output_in_input_dtype(context, 0, out_result->y);
 }
 
 static GEValue *add_rstd(GEContext *context, const Normalized *result) {
@@ -57,7 +57,7 @@ static GEStatus expand_add_rms_norm(GEContext *context) {
         GE_APPLY(context, "Add", add_widened(context, input(context, 0)), add_widened(context, input(context, 1)));
     TRY_ADDED(context);
     TRY(rms_norm(context, sum, 2));
-    return set_output_like_input(context, 2, sum);
+    return set_output_in_input_dtype(context, 2, sum);
 }
 
 static GEStatus expand_onnx_layer_norm(GEContext *context) {
@@ -82,7 +82,8 @@ static GEStatus expand_onnx_mean_variance(GEContext *context) {
     Normalized moments = add_normalized(context, x, &options);
     GEValue *deviation =
         ELEMENT(context, ADD, ELEMENT(context, SQRT, moments.variance), add_scalar_like(context, x, 1e-9));
-    return set_output_like_input(context, 0, ELEMENT(context, DIV, ELEMENT(context, SUB, x, moments.mean), deviation));
+    return set_output_in_input_dtype(context, 0,
+                                     ELEMENT(context, DIV, ELEMENT(context, SUB, x, moments.mean), deviation));
 }
 
 static GEStatus expand_onnx_lp_normalization(GEContext *context) {
@@ -96,7 +97,7 @@ static GEStatus expand_onnx_lp_normalization(GEContext *context) {
     /* A vector of zeros stays one. */
     GEValue *is_zero = ELEMENT(context, EQUAL, norm, add_scalar_like(context, x, 0));
     GEValue *divisor = ELEMENT(context, SELECT, is_zero, add_scalar_like(context, x, 1), norm);
-    return set_output_like_input(context, 0, ELEMENT(context, DIV, x, divisor));
+    return set_output_in_input_dtype(context, 0, ELEMENT(context, DIV, x, divisor));
 }
 
 #define NORM(type, ...) GE_OP_DEF(type, .dtypes = GE_DTYPES_FLOAT, __VA_ARGS__)

@@ -1,5 +1,5 @@
 /* The reducing operators. */
-#include "ops/movement/arguments.h"
+#include "ops/movement/layout.h"
 #include "ops/reduce/reduction.h"
 
 #include <math.h>
@@ -8,7 +8,7 @@
 enum { MEAN = FOLD_MIN + 1, ALL, ANY, L1, L2, SUM_SQUARE, LOG_SUM, LOG_SUM_EXP };
 
 static GEValue *add_as_real(GEContext *context, GEValue *x) {
-    return dtype_in(x->dtype, GE_DTYPES_FLOAT) ? add_widened(context, x) : add_cast(context, x, GE_DT_DOUBLE);
+    return is_float(x) ? add_widened(context, x) : add_cast(context, x, GE_DT_DOUBLE);
 }
 
 static GEValue *add_sum(GEContext *context, GEValue *x, uint32_t axes) {
@@ -74,7 +74,7 @@ static GEStatus find_spatial_axes(GEContext *context, uint32_t *out_axes) {
 static GEStatus expand_global_pool(GEContext *context) {
     uint32_t axes;
     TRY(find_spatial_axes(context, &axes));
-    return set_output_like_input(context, 0, add_variant(context, input(context, 0), axes));
+    return set_output_in_input_dtype(context, 0, add_variant(context, input(context, 0), axes));
 }
 
 static GEStatus expand_global_lp_pool(GEContext *context) {
@@ -83,7 +83,7 @@ static GEStatus expand_global_lp_pool(GEContext *context) {
     TRY(find_spatial_axes(context, &axes));
     TRY(attr_norm_order(context, &p));
     GEValue *sum = add_sum(context, add_norm_term(context, input(context, 0), p), axes);
-    return set_output_like_input(context, 0, add_norm_root(context, sum, p));
+    return set_output_in_input_dtype(context, 0, add_norm_root(context, sum, p));
 }
 
 #define REDUCE(type, what, kind, types, more_attrs)                                                                    \

@@ -74,15 +74,14 @@ GEValue *add_reduction(GEContext *context, GEValue *x, FoldOperation operation, 
 GEValue *add_mean(GEContext *context, GEValue *x, uint32_t axes) {
     if (!x) return NULL;
     size_t count = reduced_count(x->shape, axes);
-    bool is_float = dtype_in(x->dtype, GE_DTYPES_FLOAT);
-    if (is_float && x->elements) return add_folds(context, x, FOLD_SUM, axes, count);
+    if (is_float(x) && x->elements) return add_folds(context, x, FOLD_SUM, axes, count);
     /* Integers add up in 64 bits unless 32 are sure to do. The mean of no integers is 0, and that of no floats NaN. */
     bool has_room =
-        is_float || x->dtype == GE_DT_UINT64 || (dtype_size(x->dtype) <= 2 && count <= INT32_MAX / UINT16_MAX);
+        is_float(x) || x->dtype == GE_DT_UINT64 || (dtype_size(x->dtype) <= 2 && count <= INT32_MAX / UINT16_MAX);
     GEValue *wide = has_room ? x : add_cast(context, x, GE_DT_INT64);
     GEValue *sum = add_reduction(context, wide, FOLD_SUM, axes);
     GEValue *mean =
-        ELEMENT(context, DIV, sum, add_scalar_like(context, sum, (double)(is_float ? count : MAX(count, 1))));
+        ELEMENT(context, DIV, sum, add_scalar_like(context, sum, (double)(is_float(x) ? count : MAX(count, 1))));
     return add_cast(context, mean, compute_dtype(x->dtype));
 }
 

@@ -1,13 +1,10 @@
-/* Reductions, and what is built on them, for expansions. Sets of axes have a bit for each.
+/* Reductions, and what is built on them, for expansions.
  *
  * Results keep the reduced axes as 1, and have the dtype that the engine computes x in. */
 #pragma once
 
 #include "kernels/reduce/fold.h"
 #include "ops/elementwise/element.h"
-
-static inline uint32_t axis_bit(int axis) { return UINT32_C(1) << axis; }
-static inline uint32_t axes_between(int first, int end) { return first < end ? axis_bit(end) - axis_bit(first) : 0; }
 
 /* The elements that a reduction over `axes` folds into one. */
 size_t reduced_count(const GEShape *shape, uint32_t axes);
@@ -25,17 +22,6 @@ typedef struct {
 Stored as_stored(GEValue *x);
 Stored as_is(GEValue *x); /* x itself, even if it is a permutation */
 uint32_t stored_axes(const Stored *stored, uint32_t axes);
-
-/* x in the dtype that the engine computes it in. */
-GEValue *add_widened(GEContext *context, GEValue *x);
-
-/* x as a vector. */
-GEValue *add_flat(GEContext *context, GEValue *x);
-
-/* 0, 1, ... up to `count`. */
-GEValue *add_counting(GEContext *context, GEDataType dtype, int64_t count);
-
-GEValue *add_without_axes(GEContext *context, GEValue *x, uint32_t axes);
 
 /* The scalar that folding no elements of `dtype` gives. */
 GEValue *add_identity(GEContext *context, GEDataType dtype, FoldOperation operation);
@@ -72,15 +58,5 @@ Normalized add_normalized(GEContext *context, GEValue *x, const NormalizeOptions
 /* 1 / sqrt(variance + epsilon) */
 GEValue *add_inverse_deviation(GEContext *context, GEValue *variance, double epsilon);
 
-/* The axis of the channels in `shape`: by data_format if that is set, else by the format of input 0, which output 0
- * then keeps, else by `usual_format`, else 1. */
-GEStatus find_channel_axis(GEContext *context, const GEShape *shape, const char *usual_format, int *out_axis);
-
 /* The axes of ONNX's Softmax, LogSoftmax and Hardmax, whose meaning changed in opset 13. */
 GEStatus find_onnx_softmax_axes(GEContext *context, uint32_t *out_axes);
-
-/* The ONNX opset of the node; the newest where none is given. */
-static inline int64_t opset_of(const GEContext *context) {
-    const GEAttr *opset = GEContextGetAttr(context, "_opset");
-    return opset ? opset->integer : INT64_MAX;
-}

@@ -1,5 +1,5 @@
 /* Running sums and products. */
-#include "ops/movement/arguments.h"
+#include "ops/movement/layout.h"
 #include "ops/reduce/reduction.h"
 
 enum { TILE_WORDS = 1024 };
@@ -64,7 +64,7 @@ static GEStatus expand_cumulative(GEContext *context) {
                                 GE_ATTRS(GE_INT("operation", variant_of(context)), GE_INT("axis", stored.perm[axis]),
                                          GE_BOOL("exclusive", GEContextGetAttr(context, "exclusive")->integer),
                                          GE_BOOL("reverse", GEContextGetAttr(context, "reverse")->integer)));
-    return set_output_like_input(context, 0, add_permute(context, y, stored.perm));
+    return set_output_in_input_dtype(context, 0, add_permute(context, y, stored.perm));
 }
 
 #define CUMULATIVE(type, text, operation, flags)                                                                       \

@@ -48,7 +48,7 @@ static GEStatus expand_softmax(GEContext *context) {
     if (x->shape->rank) TRY(resolve_axes(context, list.items, list.count, x->shape->rank, &axes));
     GEValue *y = add_softmax(context, x, axes, variant_of(context));
     return GEContextGetBool(context, "half_to_float") ? GEContextSetOutput(context, 0, y)
-                                                      : set_output_like_input(context, 0, y);
+                                                      : set_output_in_input_dtype(context, 0, y);
 }
 
 GEStatus find_onnx_softmax_axes(GEContext *context, uint32_t *out_axes) {
@@ -64,7 +64,7 @@ GEStatus find_onnx_softmax_axes(GEContext *context, uint32_t *out_axes) {
 static GEStatus expand_onnx_softmax(GEContext *context) {
     uint32_t axes;
     TRY(find_onnx_softmax_axes(context, &axes));
-    return set_output_like_input(context, 0, add_softmax(context, input(context, 0), axes, variant_of(context)));
+    return set_output_in_input_dtype(context, 0, add_softmax(context, input(context, 0), axes, variant_of(context)));
 }
 
 #define ONNX_SOFTMAX(type, what, is_log)                                                                               \

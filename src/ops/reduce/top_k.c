@@ -1,6 +1,6 @@
 /* The best k elements along an axis. */
 #include "kernels/reduce/rank.h"
-#include "ops/movement/arguments.h"
+#include "ops/movement/layout.h"
 #include "ops/reduce/reduction.h"
 
 #include <string.h>

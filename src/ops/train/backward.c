@@ -42,7 +42,7 @@ static GEValue *add_channel_sums(GEContext *context, GEValue *x, int axis) {
 static GEStatus expand_bias_add_grad(GEContext *context) {
     int axis;
     TRY(find_bias_axis(context, &axis));
-    return set_output_like_input(context, 0, add_channel_sums(context, input(context, 0), axis));
+    return set_output_in_input_dtype(context, 0, add_channel_sums(context, input(context, 0), axis));
 }
 
 GEStatus find_softmax_axes(const GEContext *context, uint32_t *out_axes) {
@@ -66,7 +66,8 @@ static GEStatus expand_softmax_grad(GEContext *context) {
     uint32_t axes;
     TRY(require_alike(context, 1, 0));
     TRY(find_softmax_axes(context, &axes));
-    return set_output_like_input(context, 0, add_softmax_gradient(context, input(context, 0), input(context, 1), axes));
+    return set_output_in_input_dtype(context, 0,
+                                     add_softmax_gradient(context, input(context, 0), input(context, 1), axes));
 }
 
 /* ---- Normalisation ---- */
@@ -101,9 +102,9 @@ static GEStatus expand_batch_norm_grad(GEContext *context) {
         is_training ? x[SPREAD] : add_inverse_deviation(context, x[SPREAD], GEContextGetFloat(context, "epsilon"));
     GEValue *y = OP(MUL, OP(SUB, x[X], x[MEAN]), rstd), *factor = OP(MUL, rstd, x[SCALE]);
     uint32_t axes = axes_between(0, shape->rank) & ~axis_bit(axis);
-    TRY(set_output_like_input(context, 0,
-                              is_training ? add_normalization_gradient(context, y, x[DY], factor, axes, true)
-                                          : OP(MUL, x[DY], factor)));
+    TRY(set_output_in_input_dtype(context, 0,
+                                  is_training ? add_normalization_gradient(context, y, x[DY], factor, axes, true)
+                                              : OP(MUL, x[DY], factor)));
     GEDataType dtype = input(context, SCALE)->dtype;
     TRY(GEContextSetOutput(context, 1, add_cast(context, add_channel_sums(context, OP(MUL, x[DY], y), axis), dtype)));
     TRY(GEContextSetOutput(context, 2, add_cast(context, add_channel_sums(context, x[DY], axis), dtype)));
@@ -133,7 +134,7 @@ static GEStatus expand_layer_norm_grad(GEContext *context) {
     GEValue *sums[] = {add_sum_to_shape(context, OP(MUL, dy, y), gamma->shape),
                        add_sum_to_shape(context, dy, gamma->shape)};
     for (size_t i = 0; i < 2; i++) TRY(GEContextSetOutput(context, 1 + i, add_cast(context, sums[i], gamma->dtype)));
-    return set_output_like_input(
+    return set_output_in_input_dtype(
         context, 0, add_normalization_gradient(context, y, OP(MUL, dy, add_operand(context, GAMMA)), rstd, axes, true));
 }
 

@@ -24,7 +24,6 @@ static Backward *backward_of(const GEContext *context) {
     return context->results && !context->node->launch ? context->node->note : NULL;
 }
 
-static bool is_float(const GEValue *value) { return dtype_in(GEValueGetDataType(value), GE_DTYPES_FLOAT); }
 static bool takes_gradient(const GEValue *value) { return is_float(value) && value->elements; }
 
 /* ---- What a hook can ask ---- */

@@ -22,8 +22,8 @@ static GEValue *add_row_sums(GEContext *context, GEValue *x) {
 }
 
 static GEStatus set_cross_entropy(GEContext *context, GEValue *log_p, GEValue *expected_log_p, GEValue *labels) {
-    TRY(set_output_like_input(context, 0, add_flat(context, OP(NEG, expected_log_p))));
-    return set_output_like_input(context, 1, OP(SUB, OP(EXP, log_p), labels));
+    TRY(set_output_in_input_dtype(context, 0, add_flat(context, OP(NEG, expected_log_p))));
+    return set_output_in_input_dtype(context, 1, OP(SUB, OP(EXP, log_p), labels));
 }
 
 /* A class with a label of 0 adds nothing, even if its logit is minus infinity. */
@@ -109,7 +109,7 @@ static GEStatus expand_l2(GEContext *context) {
     GEValue *x = add_flat(context, add_widened(context, input(context, 0)));
     TRY_ADDED(context);
     GEValue *sum = add_without_axes(context, add_reduction(context, OP(MUL, x, x), FOLD_SUM, axis_bit(0)), axis_bit(0));
-    return set_output_like_input(context, 0, add_scaled(context, sum, 0.5));
+    return set_output_in_input_dtype(context, 0, add_scaled(context, sum, 0.5));
 }
 
 static GEStatus l2_gradient(GEContext *context) {

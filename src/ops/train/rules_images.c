@@ -248,9 +248,8 @@ static GEValue *add_resized_identity(GEContext *context, const GEValue *dy, int 
     GEShape shape = {dy->shape->rank, {from}};
     for (int i = 1; i < shape.rank; i++) shape.dims[i] = i == axis ? from : 1;
     inputs[0] = add_reshape(context, add_identity_matrix(context, dy->dtype, from), &shape);
-    GEValue *unchanged = dtype_in(given->dtype, GE_DTYPES_FLOAT)
-                             ? add_scalar_like(context, given, 1)
-                             : add_integers(context, shape.dims, (size_t)shape.rank);
+    GEValue *unchanged =
+        is_float(given) ? add_scalar_like(context, given, 1) : add_integers(context, shape.dims, (size_t)shape.rank);
     GEValue *is_axis =
         GE_APPLY(context, "Equal", add_counting(context, GE_DT_INT64, shape.rank), add_integer(context, axis));
     inputs[position] = GE_APPLY(context, "SelectV2", is_axis, given, unchanged);

@@ -15,7 +15,7 @@ static GEStatus trace_elements(GEContext *context, bool has_fill_value) {
     int64_t next = 1;
     for (size_t i = 0; i < count; i++) {
         GEValue *x = numbers[i] = zeros[i] = input(context, i);
-        if (!x || !dtype_in(x->dtype, GE_DTYPES_FLOAT)) continue;
+        if (!x || !is_float(x)) continue;
         numbers[i] = add_reshape(context, add_sequence(context, next, 1, (int64_t)x->elements), x->shape);
         zeros[i] = add_zeros(context, GE_DT_INT64, x->shape);
         next += (int64_t)x->elements;

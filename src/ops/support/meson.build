@@ -1,0 +1,1 @@
+sources += files('arguments.c', 'shapes.c', 'split.c', 'values.c')
