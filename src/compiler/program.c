@@ -10,6 +10,10 @@ enum { MOST_VALUES = 1 << 24 };
 static GEStatus create(const GEGraph *graph, const Options *options, ProgramStore *store, const ProgramNode *parent,
                        size_t subgraph_number, Program **out_program);
 
+static GEStatus too_large(void) {
+    return INVALID("a graph and its subgraphs can have at most %d tensors", MOST_VALUES);
+}
+
 size_t stacked_output_count(const ProgramNode *node) {
     const GEAttr *attr = attr_find(node->attrs, node->attr_count, "_stacked_outputs");
     return attr && attr->type == GE_ATTR_INT ? MIN((size_t)attr->integer, node->output_count) : 0;
@@ -58,8 +62,7 @@ static GEStatus start_node(Draft *draft, const Op *op, const char *name, size_t 
                           (uint32_t)(output_count + op->hidden_outputs),
                           (uint32_t)draft->values.count};
     if (!node->name || !node->inputs) return GE_MEMALLOC_FAILED;
-    if ((store->value_total += MAX(node->output_count, 1)) > MOST_VALUES)
-        return INVALID("a graph and its subgraphs can have at most %d tensors", MOST_VALUES);
+    if ((store->value_total += MAX(node->output_count, 1)) > MOST_VALUES) return too_large();
     for (size_t i = 0; i < node->output_count; i++)
         TRY(LIST_PUSH(&draft->scratch, draft->values,
                       (DraftValue){(uint32_t)draft->node_count - 1, NONE, NONE, GE_FORMAT_ND}));
@@ -296,6 +299,7 @@ static void drop_untouched_loop_values(Draft *draft, size_t loop_values) {
 static GEStatus create(const GEGraph *graph, const Options *options, ProgramStore *store, const ProgramNode *parent,
                        size_t subgraph_number, Program **out_program) {
     TRY(GEGraphGetStatus(graph));
+    if (graph->nested_ops > MOST_VALUES) return too_large();
     Draft draft = {graph, ARENA_NEW(&store->arena, Program, 1)};
     if (!(*out_program = draft.program)) return GE_MEMALLOC_FAILED;
     draft.program->store = store;

@@ -52,7 +52,8 @@ struct GEGraph {
     OperatorList ops, inputs, targets;
     LIST(GraphOutput) outputs;
     GEOperator *by_name;
-    int depth; /* of the subgraphs below it */
+    int depth;         /* of the subgraphs below it */
+    double nested_ops; /* in those, as they were when they were set, counting each use of a shared one */
     bool is_subgraph;
     GEStatus status; /* the first building error */
     char *message;

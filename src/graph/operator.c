@@ -249,6 +249,8 @@ GETensorDesc operator_declared_desc(const GEOperator *op) {
     return desc;
 }
 
+static double unfolded_size(const GEGraph *graph) { return graph ? (double)graph->ops.count + graph->nested_ops : 0; }
+
 /* Graphs nest from the inside out: one that is already a subgraph takes no deeper ones. So there are no cycles. */
 static GEStatus set_subgraph(GEOperator *op, const char *name, size_t index, GEGraph *subgraph) {
     PortName found;
@@ -264,8 +266,10 @@ static GEStatus set_subgraph(GEOperator *op, const char *name, size_t index, GEG
     subgraph->references++;
     subgraph->is_subgraph = true;
     graph->depth = MAX(graph->depth, subgraph->depth + 1);
-    GEGraphDestroy(op->subgraphs[found.port].items[index]);
-    op->subgraphs[found.port].items[index] = subgraph;
+    GEGraph **slot = &op->subgraphs[found.port].items[index];
+    graph->nested_ops += unfolded_size(subgraph) - unfolded_size(*slot);
+    GEGraphDestroy(*slot);
+    *slot = subgraph;
     return GE_SUCCESS;
 }
 

@@ -117,8 +117,23 @@ static void subgraphs_are_checked(void **state) {
     assert_fails(GEOperatorSetSubgraph(GEGraphAddOp(graph, "If", NULL), "then_branch", graph), "cannot hold itself");
 }
 
+static void shared_subgraphs_count_at_each_use(void **state) {
+    OUTPUTS(argument(0));
+    for (int depth = 0; depth < 30; depth++) {
+        GEGraph *inner = finish_subgraph();
+        GEOperator *x = argument(0), *branch = OP("If", x, x);
+        GEOperatorCreateDynamicOutput(branch, "output", 1);
+        GEOperatorSetSubgraph(branch, "then_branch", inner);
+        GEOperatorSetSubgraph(branch, "else_branch", inner);
+        GEGraphDestroy(inner);
+        OUTPUTS(branch);
+    }
+    assert_fails(add_graph(0), "can have at most 16777216 tensors");
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {TEST(if_picks_a_branch), TEST(case_falls_back_to_the_last_branch),
-                                       TEST(while_loops), TEST(writes_wait_for_loops), TEST(subgraphs_are_checked)};
+    const struct CMUnitTest tests[] = {TEST(if_picks_a_branch),     TEST(case_falls_back_to_the_last_branch),
+                                       TEST(while_loops),           TEST(writes_wait_for_loops),
+                                       TEST(subgraphs_are_checked), TEST(shared_subgraphs_count_at_each_use)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
