@@ -14,7 +14,8 @@ static GEStatus too_large(void) {
     return INVALID("a graph and its subgraphs can have at most %d tensors", MOST_VALUES);
 }
 
-size_t stacked_output_count(const ProgramNode *node) {
+/* The outputs of a While that stack a result of each iteration, after the loop values. */
+static size_t stacked_output_count(const ProgramNode *node) {
     const GEAttr *attr = attr_find(node->attrs, node->attr_count, "_stacked_outputs");
     return attr && attr->type == GE_ATTR_INT ? MIN((size_t)attr->integer, node->output_count) : 0;
 }

@@ -103,6 +103,3 @@ struct Program {
 /* Takes a snapshot of the graph into `store`, which must be freed even after a failure. */
 GEStatus program_create(const GEGraph *graph, const Options *options, ProgramStore *store, Program **out_program);
 void program_store_free(ProgramStore *store);
-
-/* The outputs of a While that stack a result of each iteration, after the loop values. */
-size_t stacked_output_count(const ProgramNode *node);

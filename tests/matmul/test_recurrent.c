@@ -161,11 +161,14 @@ static void long_and_empty_sequences(void **state) {
 static void bad_layers(void **state) {
     CaseInput x = FED(F32, 2, 1, 3), w = FED(F32, 1, 4, 3), r = FED(F32, 1, 4, 4);
     GEAttr unknown = {"activations", GE_ATTR_LIST_STRING, 1, {.strings = (const char *[]){"Gelu"}}};
-    CHECK_CASES({"OnnxGRU", {x, w, r}, .error = "input W to have shape [1,12,3]"},
-                {"OnnxRNN", {x, w, r, FED(F32, 1, 4)}, .error = "input B to have shape [1,8]"},
-                {"OnnxRNN", {x, w, r}, GE_ATTRS(GE_INT("hidden_size", 5)), .error = "hidden_size 5"},
-                {"OnnxRNN", {x, w, r}, GE_ATTRS(unknown), .error = "unknown activation \"Gelu\""},
-                {"OnnxRNN", {FED(F32, 70000, 0, 3), w, r}, .error = "at most 65536 time steps"});
+    CHECK_CASES(
+        {"OnnxGRU", {x, w, r}, .error = "input W to have shape [1,12,3]"},
+        {"OnnxRNN", {x, w, r, FED(F32, 1, 4)}, .error = "input B to have shape [1,8]"},
+        {"OnnxRNN", {x, w, r}, GE_ATTRS(GE_INT("hidden_size", 5)), .error = "hidden_size 5"},
+        {"OnnxRNN", {x, w, r}, GE_ATTRS(unknown), .error = "unknown activation \"Gelu\""},
+        {"OnnxRNN", {x, w, r, OMITTED, CONST_LIST(GE_DT_INT32, 3)}, .error = "3 is out of range: expected 0 to 2"},
+        {"OnnxRNN", {x, w, r, OMITTED, CONST_LIST(GE_DT_INT32, -1)}, .error = "-1 is out of range"},
+        {"OnnxRNN", {FED(F32, 70000, 0, 3), w, r}, .error = "at most 65536 time steps"});
 }
 
 int main(void) {

@@ -1,5 +1,6 @@
 /* ONNX's recurrent layers, unrolled in time. One product covers the inputs of all steps. */
 #include "ops/matmul/compose.h"
+#include "ops/movement/positions.h"
 
 #include <strings.h>
 
@@ -35,6 +36,7 @@ static const Activation known_activations[] = {
 typedef struct {
     GEContext *context;
     int64_t gates, steps, batch, hidden;
+    GEValue *lengths; /* checked; NULL if every sequence has all steps */
     const Activation *activations;
     GEValue *inputs;         /* [steps, gates, batch, hidden]: X * W, with the biases that can be added ahead */
     GEValue *weights;        /* [gates, hidden, hidden]: R, transposed */
@@ -202,7 +204,7 @@ static void prepare_direction(Layer *layer, int64_t direction) {
 /* Gives the step's output. Past the end of its sequence, a batch item keeps its state and gives zeros. */
 static GEValue *add_step(Layer *layer, int64_t step) {
     GEContext *context = layer->context;
-    GEValue *h = layer->h, *c = layer->c, *lengths = input(context, LENGTHS);
+    GEValue *h = layer->h, *c = layer->c, *lengths = layer->lengths;
     GEValue *inputs =
         RESHAPE(context, add_items(context, layer->inputs, step, 1), layer->gates, layer->batch, layer->hidden);
     (layer->gates == LSTM ? step_lstm : layer->gates == GRU ? step_gru : step_rnn)(layer, inputs);
@@ -242,7 +244,9 @@ static GEStatus measure_layer(GEContext *context, int64_t directions, Layer *out
             TRY(position == LENGTHS ? require_dtype(context, position, GE_DTYPES_INDEX)
                                     : require_same_dtype(context, position, X));
     *out_layer = (Layer){context, gates, steps, batch, hidden};
-    return GE_SUCCESS;
+    if (input(context, LENGTHS))
+        out_layer->lengths = add_checked_indices(context, input(context, LENGTHS), steps + 1, 1, false);
+    return context->ir->status;
 }
 
 static GEStatus expand_recurrent(GEContext *context) {

@@ -18,7 +18,8 @@ static GEValue *add_extremes(GEContext *context, GEValue *x, FoldOperation opera
                        &shape);
 }
 
-GEValue *add_arg_extreme(GEContext *context, GEValue *x, FoldOperation operation, int axis, bool takes_last) {
+/* The index, as an integer of some width, of the first or last maximum or minimum. NaN beats every number. */
+static GEValue *add_arg_extreme(GEContext *context, GEValue *x, FoldOperation operation, int axis, bool takes_last) {
     if (!x) return NULL;
     Stored stored = as_stored(x);
     axis = (int)stored.perm[axis];

@@ -29,9 +29,6 @@ GEValue *add_identity(GEContext *context, GEDataType dtype, FoldOperation operat
 GEValue *add_reduction(GEContext *context, GEValue *x, FoldOperation operation, uint32_t axes);
 GEValue *add_mean(GEContext *context, GEValue *x, uint32_t axes);
 
-/* The index, as an integer of some width, of the first or last maximum or minimum. NaN beats every number. */
-GEValue *add_arg_extreme(GEContext *context, GEValue *x, FoldOperation operation, int axis, bool takes_last);
-
 /* The attribute p of a p-norm. */
 GEStatus attr_norm_order(const GEContext *context, int64_t *out_p);
 
