@@ -213,6 +213,8 @@ static void resizing(void **state) {
     CHECK_GRADIENTS(
         {"OnnxUpsample", {X(1, 2, 3, 2), SCALES(1, 1, 2, 3)}},
         {"OnnxResize", {X(1, 2, 3, 2), SCALES(1, 1, 2, 3)}, GE_ATTRS(GE_INT("_opset", 10))},
+        {"OnnxUpsample", {X(2, 3), SCALES(2)}, GE_ATTRS(GE_FLOATS("scales", 1, 2)), .error = "not both"},
+        {"OnnxResize", {X(2, 3), SCALES(1, 2), SCALES(2)}, GE_ATTRS(GE_INT("_opset", 10)), .error = "takes two inputs"},
         {"OnnxResize", {X(2, 3), OMITTED, SCALES(2, 1)}, .error = "the first axis"},
         {"OnnxResize", {X(2, 3), OMITTED, SCALES(2)}, GE_ATTRS(GE_INTS("axes", 1)), .error = "attributes axes"},
         {"OnnxResize",

@@ -301,6 +301,10 @@ static GEStatus expand_resize(GEContext *context) {
     map_unchanged(&method, input(context, 0)->shape, maps);
     REQUIRE(context, is_early || is_given(context, SCALES) != is_given(context, SIZES),
             "exactly one of scales and sizes is needed");
+    REQUIRE(context, !is_early || (!is_given(context, SCALES) && !is_given(context, SIZES)),
+            "before opset 11 it takes two inputs");
+    REQUIRE(context, !GEContextIsAttrSet(context, "scales") || !is_given(context, 1),
+            "scales must be an attribute or an input, not both");
     TRY(is_given(context, SIZES) ? read_sizes(context, SIZES, &list, maps)
                                  : read_scales(context, is_early ? 1 : SCALES, &list, maps));
     if (method.transform == CROP) TRY(read_crop(context, ROI, &list, maps));
