@@ -283,7 +283,7 @@ static GEStatus add_outputs(Draft *draft) {
     }
     for (size_t i = 0; i < graph->ops.count; i++) {
         const GEOperator *save = graph->ops.items[i];
-        for (size_t j = 0; save->op->role == ROLE_SAVE && j < save->inputs[0].count; j++)
+        for (size_t j = 0; j < operator_saved_count(save); j++)
             TRY(add_output(draft, save->inputs[0].items[j].source, NULL));
     }
     return GE_SUCCESS;

@@ -148,8 +148,7 @@ static void resolve_outputs(const Resolver *resolver) {
     SegmentOutput *output = draft->outputs + draft->program->output_count;
     for (size_t i = draft->graph->ops.count; i--;) {
         const GEOperator *op = draft->graph->ops.items[i];
-        for (size_t j = op->op->role == ROLE_SAVE ? op->inputs[0].count : 0; j--;)
-            (--output)->value = draft->nodes[draft->node_of[i]].inputs[j];
+        for (size_t j = operator_saved_count(op); j--;) (--output)->value = draft->nodes[draft->node_of[i]].inputs[j];
     }
     while (output-- > draft->outputs)
         output->value = version_seen(resolver, draft->values.items[output->value].producer, output->value);

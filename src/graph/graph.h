@@ -78,5 +78,8 @@ GEStatus operator_get_endpoint(GEOperator *op, size_t position, Endpoint *out_en
 /* What a Data or Variable node declares, on either port. */
 GETensorDesc operator_declared_desc(const GEOperator *op);
 
+/* How many outputs the operator adds to its graph's: the inputs of a Save, unless it has no edges and is ignored. */
+size_t operator_saved_count(const GEOperator *op);
+
 /* The Data nodes in the order that a run feeds them. If `count` exceeds GEGraphGetInputsSize, NULLs fill the gaps. */
 GEStatus graph_order_inputs(const GEGraph *graph, GEOperator **out_inputs, size_t count);

@@ -52,14 +52,17 @@ GEStatus GEGraphAddOutput(GEGraph *graph, GEOperator *op, size_t output, const c
     return graph_record(graph, LIST_PUSH(&graph->arena, graph->outputs, added));
 }
 
+size_t operator_saved_count(const GEOperator *op) {
+    return op->op->role == ROLE_SAVE && op->is_referenced ? op->inputs[0].count : 0;
+}
+
 size_t GEGraphGetOutputsSize(const GEGraph *graph) {
     size_t count = 0;
     for (size_t i = 0; graph && i < graph->outputs.count; i++) {
         const GraphOutput *output = &graph->outputs.items[i];
         count += output->is_whole ? GEOperatorGetOutputsSize(output->source.op) : 1;
     }
-    for (size_t i = 0; graph && i < graph->ops.count; i++)
-        if (graph->ops.items[i]->op->role == ROLE_SAVE) count += GEOperatorGetInputsSize(graph->ops.items[i]);
+    for (size_t i = 0; graph && i < graph->ops.count; i++) count += operator_saved_count(graph->ops.items[i]);
     return count;
 }
 

@@ -82,8 +82,10 @@ static void only_what_runs_must_be_complete(void **state) {
     GEOperator *x = DATA("x");
     GEGraphAddOp(graph, "Assign", "alone");
     DATA("unconnected");
+    GEOperatorUpdateInputDesc(GEGraphAddOp(graph, "Save", NULL), "tensors0", &GE_DESC(GE_DT_FLOAT));
     GEGraphAddNode(graph, "Add", "dead end", &x, 1, NULL);
     OUTPUTS(OP("Neg", x));
+    assert_int_equal(GEGraphGetOutputsSize(graph), 1);
     assert_ok(add_graph(0));
     assert_ok(RUN(0, FLOATS(1, -2)));
     assert_values(results[0], -1, 2);
