@@ -40,19 +40,21 @@ INLINE void transpose(Plane plane, char *to, const char *from, size_t size) {
 
 /* The compiler turns the inner loops of these two into shuffles, since `size` and `ways` are constants. */
 INLINE void interleave(char *restrict to, const char *const *sources, size_t count, size_t size, size_t ways) {
+    size_t cells = VECTOR_BYTES / size;
     FOR_EACH_VECTOR(at, count, size) {
         ROLLED
-        for (size_t i = 0; i < VECTOR_BYTES / size; i++)
+        for (size_t i = 0; i < cells; i++)
             for (size_t way = 0; way < ways; way++)
                 memcpy(to + ((at + i) * ways + way) * size, sources[way] + (at + i) * size, size);
     }
 }
 
 INLINE void unweave(Plane plane, char *to, const char *from, size_t size, size_t ways) {
+    size_t cells = VECTOR_BYTES / size;
     FOR_EACH_VECTOR(at, plane.columns.count, size) {
         char rows[MAX_WOVEN][VECTOR_BYTES];
         ROLLED
-        for (size_t i = 0; i < VECTOR_BYTES / size; i++)
+        for (size_t i = 0; i < cells; i++)
             for (size_t way = 0; way < ways; way++)
                 memcpy(rows[way] + i * size, from + ((at + i) * ways + way) * size, size);
         for (size_t way = 0; way < ways; way++) store(to + (ptrdiff_t)way * plane.rows.to + at * size, load(rows[way]));
