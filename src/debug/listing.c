@@ -86,9 +86,9 @@ const ListedStep *step_of(const Plan *plan, GEValue *value) {
 }
 
 static void claim_nodes(ListedStep *listed, Node *step) {
-    Node *parts[] = {step->head, step, step->tail}, **next = listed->parts;
+    Node **parts = STEP_NODES(step), **next = listed->parts;
     listed->step = step;
-    for (size_t n = 0; n < COUNT_OF(parts); n++) {
+    for (size_t n = 0; n < NODES_PER_STEP; n++) {
         if (!parts[n]) continue;
         const Group *group = parts[n]->payload;
         *next++ = parts[n];

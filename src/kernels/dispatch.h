@@ -13,6 +13,9 @@
 #define KERNEL_TABLE_EXPANDED(name, level) KERNEL_TABLE_AT(name, level)
 #define KERNEL_TABLE(name) KERNEL_TABLE_EXPANDED(name, KERNEL_LEVEL)
 
+/* Keeps the compiler from writing out every turn of a loop whose length it can bound. */
+#define ROLLED _Pragma("GCC unroll 1")
+
 #ifdef HAVE_KERNEL_LEVELS
 #define DECLARE_KERNELS(Table, name)                                                                                   \
     extern const Table name##_baseline, name##_avx2, name##_avx512;                                                    \

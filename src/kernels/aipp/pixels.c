@@ -1,5 +1,5 @@
-/* Each step is a plain loop over planes that stay in L1, with constant strides so that the compiler vectorises it. The
- * pragmas keep it from writing out the remainders, which would add half to the code. */
+/* Each step is a plain loop over planes that stay in L1, with constant strides so that the compiler vectorises it.
+ * Unrolled remainders would add half to the code. */
 #include "kernels/aipp/pixels.h"
 
 enum { RUN = 512 };
@@ -7,13 +7,13 @@ enum { RUN = 512 };
 typedef uint8_t Planes[4][RUN];
 
 INLINE void split_channels(size_t channels, const uint8_t *restrict pixels, Planes planes, size_t count) {
-#pragma GCC unroll 1
+    ROLLED
     for (size_t i = 0; i < count; i++)
         for (size_t channel = 0; channel < channels; channel++) planes[channel][i] = pixels[i * channels + channel];
 }
 
 static void spread_chroma(const uint8_t *restrict chroma, Planes planes, size_t count) {
-#pragma GCC unroll 1
+    ROLLED
     for (size_t pair = 0; pair < divide_up(count, 2); pair++) {
         planes[1][2 * pair] = planes[1][2 * pair + 1] = chroma[2 * pair];
         planes[2][2 * pair] = planes[2][2 * pair + 1] = chroma[2 * pair + 1];
@@ -23,7 +23,7 @@ static void spread_chroma(const uint8_t *restrict chroma, Planes planes, size_t 
 static void mix(const int32_t *weights, int32_t bias, const uint8_t *const *in, uint8_t *restrict out, size_t count) {
     const uint8_t *a = in[0], *b = in[1], *c = in[2];
     int16_t weight_a = (int16_t)weights[0], weight_b = (int16_t)weights[1], weight_c = (int16_t)weights[2];
-#pragma GCC unroll 1
+    ROLLED
     for (size_t i = 0; i < count; i++) {
         int32_t value = (weight_a * a[i] + weight_b * b[i] + weight_c * c[i] + bias) >> 8;
         value = MAX(value, 0);
@@ -34,7 +34,7 @@ static void mix(const int32_t *weights, int32_t bias, const uint8_t *const *in, 
 /* Interleaves `channels` planes, from `first` on. */
 INLINE void normalise(size_t channels, const PixelRecipe *recipe, size_t first, const uint8_t *const *in,
                       float *restrict out, size_t count) {
-#pragma GCC unroll 1
+    ROLLED
     for (size_t i = 0; i < count; i++)
         for (size_t c = 0; c < channels; c++)
             out[i * channels + c] = ((float)in[first + c][i] - recipe->offset[first + c]) * recipe->scale[first + c];

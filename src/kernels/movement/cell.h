@@ -3,9 +3,6 @@
 
 #include "kernels/simd.h"
 
-/* Keeps the compiler from writing out every turn of a loop whose length it can bound. */
-#define ROLLED _Pragma("GCC unroll 1")
-
 /* Keeps the compiler from vectorising the loop around it, which for scattered cells only adds code. */
 INLINE void stay_scalar(void) { __asm__ volatile(""); }
 

@@ -18,8 +18,7 @@ static GEStatus tile_rows(GEContext *context) {
     AippPlan plan = plan_of(context);
     plan.kernels = pixel_kernels(isa_of(context));
     plan.rows = split_work(context, plan.images * plan.size[AXIS_H], 0.5 * (double)plan.size[AXIS_W], 1);
-    GEContextSetBlockDim(context, split_blocks(plan.rows));
-    return GEContextSetTilingData(context, &plan, sizeof plan);
+    return launch_split(context, plan.rows, &plan, sizeof plan);
 }
 
 static void fill(float *out, size_t count, float value) {

@@ -47,8 +47,7 @@ static GEStatus tile_packing(GEContext *context) {
     tiling.panels = divide_up(tiling.packing.columns, panel_columns);
     double nanoseconds = 0.2 * (double)(tiling.packing.depth * MIN(tiling.packing.columns, panel_columns));
     tiling.split = split_work(context, tiling.panels * (size_t)filter.products, nanoseconds, 1);
-    GEContextSetBlockDim(context, split_blocks(tiling.split));
-    return GEContextSetTilingData(context, &tiling, sizeof tiling);
+    return launch_split(context, tiling.split, &tiling, sizeof tiling);
 }
 
 static GEStatus pack_panels(GEContext *context, size_t block) {
@@ -96,8 +95,7 @@ static GEStatus tile_measures(GEContext *context) {
                             (size_t)dims[1], (size_t)GEContextGetInt(context, "columns")};
     tiling.split = split_work(context, (size_t)dims[0] * tiling.parts,
                               0.05 * (double)(tiling.depth * tiling.columns) / (double)tiling.parts, 1);
-    GEContextSetBlockDim(context, split_blocks(tiling.split));
-    return GEContextSetTilingData(context, &tiling, sizeof tiling);
+    return launch_split(context, tiling.split, &tiling, sizeof tiling);
 }
 
 static GEStatus measure_parts(GEContext *context, size_t block) {

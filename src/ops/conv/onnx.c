@@ -3,8 +3,6 @@
 
 #include <string.h>
 
-typedef enum { PAD_AS_GIVEN, PAD_NONE, PAD_SAME_UPPER, PAD_SAME_LOWER } AutoPad;
-
 typedef struct {
     ConvSettings settings;
     AutoPad auto_pad;
@@ -19,12 +17,13 @@ static GEStatus read_optional(const GEContext *context, const char *name, int co
 
 static GEStatus read_conv(const GEContext *context, OnnxConv *out_conv) {
     const GEShape *x = input(context, 0)->shape, *filter = input(context, 1)->shape;
-    int axes = x->rank - 2, auto_pad;
+    int axes = x->rank - 2;
     REQUIRE(context, axes >= 1 && axes <= CONV_AXES, "the input must have 1 to 3 spatial axes, but is %s",
             SHAPE_TEXT(x));
-    TRY(attr_choice(context, "auto_pad", CHOICES("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"), &auto_pad));
+    AutoPad auto_pad;
+    TRY(attr_auto_pad(context, &auto_pad));
     *out_conv = (OnnxConv){{axes, false, FILTER_OUT_IN_TAPS, GEContextGetInt(context, "group"), {1, 1, 1}, {1, 1, 1}},
-                           (AutoPad)auto_pad};
+                           auto_pad};
     ConvSettings *settings = &out_conv->settings;
     TRY(image_extent(context, settings, "the input", x, &out_conv->x));
     TRY(filter_extent(context, settings, filter, &out_conv->filter));
@@ -41,9 +40,8 @@ static GEStatus read_conv(const GEContext *context, OnnxConv *out_conv) {
     return GE_SUCCESS;
 }
 
-/* An odd pad goes after the data for SAME_UPPER, else before it. */
 static void share_padding(OnnxConv *conv, int axis, int64_t total) {
-    int64_t before = conv->auto_pad == PAD_SAME_UPPER ? total / 2 : total - total / 2;
+    int64_t before = padding_before(conv->auto_pad, total);
     conv->settings.pads_before[axis] = before;
     conv->settings.pads_after[axis] = total - before;
 }
@@ -51,7 +49,7 @@ static void share_padding(OnnxConv *conv, int axis, int64_t total) {
 static GEStatus expand_conv(GEContext *context) {
     OnnxConv conv;
     TRY(read_conv(context, &conv));
-    for (int i = 0; i < conv.settings.axes && conv.auto_pad >= PAD_SAME_UPPER; i++) {
+    for (int i = 0; i < conv.settings.axes && is_same_padding(conv.auto_pad); i++) {
         int64_t size = conv.x.sizes[i], stride = conv.settings.strides[i], outputs = (size + stride - 1) / stride;
         share_padding(&conv, i, MAX((outputs - 1) * stride + filter_reach(&conv.settings, &conv.filter, i) - size, 0));
     }
@@ -73,7 +71,7 @@ static GEStatus expand_conv_transpose(GEContext *context) {
         int64_t full;
         TRY(transposed_size(context, settings, &conv.x, &conv.filter, i, &full));
         full += extra[i];
-        if (given || conv.auto_pad >= PAD_SAME_UPPER) {
+        if (given || is_same_padding(conv.auto_pad)) {
             sizes[i] = given ? wanted[skipped + i] : conv.x.sizes[i] * settings->strides[i];
             share_padding(&conv, i, MAX(full - sizes[i], 0));
         } else {

@@ -47,9 +47,8 @@ static GEStatus tile_planes(GEContext *context) {
     double nanoseconds = MULTIPLY_NANOSECONDS * (double)(vectors * (conv_taps(conv) + COPYING_COST));
     tiling.bands =
         split_work(context, (size_t)(conv->batch * conv->groups) * split_blocks(tiling.lines), nanoseconds, 1);
-    GEContextSetBlockDim(context, split_blocks(tiling.bands));
     GEContextSetScratchSize(context, padded_lines(conv, tiling.lines.per_block) * line_bytes);
-    return GEContextSetTilingData(context, &tiling, sizeof tiling);
+    return launch_split(context, tiling.bands, &tiling, sizeof tiling);
 }
 
 static GEStatus convolve_planes(GEContext *context, size_t block) {

@@ -34,16 +34,12 @@ static GEStatus read_attributes(GEContext *context, Windows *out_windows) {
 }
 
 static GEStatus read_windows(GEContext *context, Windows *out_windows) {
-    enum { VALID = PAD_SAME_LOWER + 1 };
-    int mode;
-    TRY(attr_choice(context, "auto_pad", CHOICES("NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"), &mode));
+    AutoPad padding;
+    TRY(attr_auto_pad(context, &padding));
     TRY(read_attributes(context, out_windows));
-    Rounding rounding = mode != VALID && GEContextGetInt(context, "ceil_mode") ? ROUND_UP_INSIDE : ROUND_DOWN;
-    for (int axis = 2; axis < input(context, 0)->shape->rank; axis++) {
-        Window *window = &out_windows->at[axis];
-        if (mode == VALID) window->before = window->after = 0;
-        TRY(place_window(context, window, mode == VALID ? PAD_AS_GIVEN : (AutoPad)mode, rounding));
-    }
+    Rounding rounding = padding != PAD_NONE && GEContextGetInt(context, "ceil_mode") ? ROUND_UP_INSIDE : ROUND_DOWN;
+    for (int axis = 2; axis < input(context, 0)->shape->rank; axis++)
+        TRY(place_window(context, &out_windows->at[axis], padding, rounding));
     return GE_SUCCESS;
 }
 

@@ -30,16 +30,17 @@ GEStatus place_window(GEContext *context, Window *window, AutoPad padding, Round
             "window sizes, strides and dilations must be between 1 and %d, not %lld", INT32_MAX,
             (long long)(least < 1 ? least : most));
     int64_t extent = extent_of(window);
-    if (padding != PAD_AS_GIVEN) {
+    if (padding == PAD_NONE) window->before = window->after = 0;
+    if (is_same_padding(padding)) {
         window->count = (int64_t)divide_up((size_t)window->length, (size_t)window->stride);
         int64_t total = MAX(0, (window->count - 1) * window->stride - window->length + extent);
-        window->before = (total + (padding == PAD_SAME_LOWER)) / 2;
+        window->before = padding_before(padding, total);
         window->after = total - window->before;
     }
     REQUIRE(context, MIN(window->before, window->after) >= 0 && MAX(window->before, window->after) <= LARGEST_PADDING,
             "padding must be between 0 and %d, not %lld and %lld", LARGEST_PADDING, (long long)window->before,
             (long long)window->after);
-    if (padding != PAD_AS_GIVEN) return GE_SUCCESS;
+    if (is_same_padding(padding)) return GE_SUCCESS;
 
     int64_t room =
         window->length - extent + window->before + window->after + (rounding == ROUND_DOWN ? 0 : window->stride - 1);

@@ -18,8 +18,6 @@ typedef struct {
 /* Windows of one cell, which change nothing. */
 Windows unit_windows(const GEShape *shape);
 
-typedef enum { PAD_AS_GIVEN, PAD_SAME_UPPER, PAD_SAME_LOWER } AutoPad;
-
 /* Whether a last window that overhangs the padding counts, and whether it must start before the padding. */
 typedef enum { ROUND_DOWN, ROUND_UP_INSIDE, ROUND_UP } Rounding;
 

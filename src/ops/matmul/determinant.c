@@ -21,9 +21,8 @@ static GEStatus tile_determinant(GEContext *context) {
     size_t size = (size_t)dim_of(input(context, 0), -1);
     Split split = split_work(context, context->node->outputs[0].elements,
                              10 + (double)(size * size) * (1 + (double)size / 16), 1);
-    GEContextSetBlockDim(context, split_blocks(split));
     GEContextSetScratchSize(context, size * size * sizeof(double));
-    return GEContextSetTilingData(context, &split, sizeof split);
+    return launch_split(context, split, &split, sizeof split);
 }
 
 static GEStatus run_determinant(GEContext *context, size_t block) {

@@ -48,8 +48,7 @@ static GEStatus tile_packing(GEContext *context) {
                             (size_t)shape->dims[shape->rank - 1]};
     tiling.split = split_work(context, tiling.batches.count * tiling.panels,
                               copy_nanoseconds(2 * depth * MIN(columns, panel_columns) * sizeof(float)), 1);
-    GEContextSetBlockDim(context, split_blocks(tiling.split));
-    return GEContextSetTilingData(context, &tiling, sizeof tiling);
+    return launch_split(context, tiling.split, &tiling, sizeof tiling);
 }
 
 static void pack_panel(GEIsa isa, const PackingTiling *tiling, const float *source, size_t column, float *packed) {

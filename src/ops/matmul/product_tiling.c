@@ -120,7 +120,6 @@ GEStatus tile_product(GEContext *context) {
                        tiling.a.column_stride == 1 && can_pair(context, tiling.depth, tiling.columns);
     tiling.chunk_depth = choose_chunk_depth(&tiling, GEContextGetPlatformInfo(context));
     cut_product(context, &tiling);
-    GEContextSetBlockDim(context, split_blocks(tiling.split));
     GEContextSetScratchSize(context, lay_out_scratch(context, &tiling));
-    return GEContextSetTilingData(context, &tiling, sizeof tiling);
+    return launch_split(context, tiling.split, &tiling, sizeof tiling);
 }

@@ -60,7 +60,7 @@ static GEStatus expand_range(GEContext *context) {
     double steps = (limit - start) / delta, count = is_closed ? floor(steps) + 1 : ceil(steps);
     REQUIRE(context, delta != 0 && count < 0x1p62, "the range from %g to %g in steps of %g has no end", start, limit,
             delta);
-    GEValue *index = add_cast(context, add_sequence(context, 0, 1, (int64_t)MAX(count, 0)), GE_DT_DOUBLE);
+    GEValue *index = add_counting(context, GE_DT_DOUBLE, (int64_t)MAX(count, 0));
     GEValue *distance = GE_APPLY(context, "Mul", index, GEContextAddScalar(context, GE_DT_DOUBLE, delta));
     GEValue *y = GE_APPLY(context, "Add", distance, GEContextAddScalar(context, GE_DT_DOUBLE, start));
     return GEContextSetOutput(context, 0, add_cast(context, y, dtype));

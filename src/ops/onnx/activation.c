@@ -36,14 +36,8 @@ static GEStatus expand_prelu(GEContext *context) {
                                      GE_APPLY(context, "SelectV2", with_scalar(context, "Less", x, 0), scaled, x));
 }
 
-/* The input, in a dtype that compares exactly enough with a Float attribute. */
-static GEValue *real_input(GEContext *context) {
-    GEValue *x = input(context, 0);
-    return is_float(x) ? add_widened(context, x) : add_cast(context, x, GE_DT_DOUBLE);
-}
-
 static GEStatus expand_shrink(GEContext *context) {
-    GEValue *x = real_input(context), *bias = float_attr_like(context, "bias", x);
+    GEValue *x = add_as_real(context, input(context, 0)), *bias = float_attr_like(context, "bias", x);
     float limit = GEContextGetFloat(context, "lambd");
     GEValue *above = GE_APPLY(context, "SelectV2", with_scalar(context, "Greater", x, limit),
                               GE_APPLY(context, "Sub", x, bias), add_scalar_like(context, x, 0));
@@ -52,13 +46,14 @@ static GEStatus expand_shrink(GEContext *context) {
 }
 
 static GEStatus expand_thresholded_relu(GEContext *context) {
-    GEValue *x = real_input(context), *passes = GE_APPLY(context, "Greater", x, float_attr_like(context, "alpha", x));
+    GEValue *x = add_as_real(context, input(context, 0)),
+            *passes = GE_APPLY(context, "Greater", x, float_attr_like(context, "alpha", x));
     return set_output_in_input_dtype(context, 0,
                                      GE_APPLY(context, "SelectV2", passes, x, add_scalar_like(context, x, 0)));
 }
 
 static GEStatus expand_binarizer(GEContext *context) {
-    GEValue *x = real_input(context);
+    GEValue *x = add_as_real(context, input(context, 0));
     return set_output_in_input_dtype(context, 0,
                                      GE_APPLY(context, "Greater", x, float_attr_like(context, "threshold", x)));
 }

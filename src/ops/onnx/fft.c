@@ -145,9 +145,8 @@ static GEStatus tile_fft(GEContext *context) {
         .is_inverse = GEContextGetBool(context, "inverse"),
         .is_hermitian = y->dims[axis + 1] == 1,
     };
-    GEContextSetBlockDim(context, split_blocks(plan.rows));
     GEContextSetScratchSize(context, 2 * padded * sizeof(Complex));
-    return GEContextSetTilingData(context, &plan, sizeof plan);
+    return launch_split(context, plan.rows, &plan, sizeof plan);
 }
 
 static bool has_large_factor(int64_t n) {

@@ -8,8 +8,6 @@
 
 /* ---- _FreshKey: another key at each run ---- */
 
-static GEStatus infer_key_dtype(GEContext *context) { return GEContextSetOutputDataType(context, 0, GE_DT_INT64); }
-
 static GEStatus infer_key_shape(GEContext *context) {
     *GEContextGetOutputShape(context, 0) = (GEShape){0};
     return GE_SUCCESS;
@@ -34,8 +32,7 @@ static GEStatus infer_uniform_shape(GEContext *context) {
 
 static GEStatus tile_uniform(GEContext *context) {
     Split elements = split_work(context, (size_t)GEContextGetInt(context, "count"), 1, CACHE_LINE);
-    GEContextSetBlockDim(context, split_blocks(elements));
-    return GEContextSetTilingData(context, &elements, sizeof elements);
+    return launch_split(context, elements, &elements, sizeof elements);
 }
 
 /* Each is an odd multiple of the smallest step that the dtype can take just below 1. */
@@ -170,7 +167,7 @@ const GEOpDef onnx_random_ops[] = {
               .summary = "ONNX Dropout: x; in training mode, with a random share zeroed and the rest scaled up.",
               .inputs = "x, ratio?, training_mode?", .outputs = "y, mask", .attrs = "ratio: Float?, seed: Int?",
               .value_inputs = "ratio, training_mode", .dtypes = GE_DTYPES_FLOAT, .expand = expand_dropout),
-    GE_OP_DEF("_FreshKey", .outputs = "key", .flags = GE_OP_EFFECT, .infer_data_type = infer_key_dtype,
+    GE_OP_DEF("_FreshKey", .outputs = "key", .flags = GE_OP_EFFECT, .infer_data_type = infer_int64,
               .infer_shape = infer_key_shape, .kernel = run_fresh_key),
     GE_OP_DEF("_Uniform", .inputs = "key", .outputs = "y", .attrs = "count: Int, dtype: Type",
               .infer_data_type = infer_uniform_dtype, .infer_shape = infer_uniform_shape, .tiling = tile_uniform,

@@ -63,8 +63,7 @@ static GEStatus tile_roi_align(GEContext *context) {
         .is_max = GEContextGetBool(context, "is_max"),
         .has_min_size = GEContextGetBool(context, "has_min_size"),
     };
-    GEContextSetBlockDim(context, split_blocks(plan.cells));
-    return GEContextSetTilingData(context, &plan, sizeof plan);
+    return launch_split(context, plan.cells, &plan, sizeof plan);
 }
 
 /* One side of a cell. */

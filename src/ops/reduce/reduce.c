@@ -7,10 +7,6 @@
 /* The first four are the FoldOperations. */
 enum { MEAN = FOLD_MIN + 1, ALL, ANY, L1, L2, SUM_SQUARE, LOG_SUM, LOG_SUM_EXP };
 
-static GEValue *add_as_real(GEContext *context, GEValue *x) {
-    return is_float(x) ? add_widened(context, x) : add_cast(context, x, GE_DT_DOUBLE);
-}
-
 static GEValue *add_sum(GEContext *context, GEValue *x, uint32_t axes) {
     return add_reduction(context, x, FOLD_SUM, axes);
 }

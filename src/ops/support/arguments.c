@@ -87,6 +87,13 @@ GEStatus attr_choice(const GEContext *context, const char *name, const char *con
     return GEContextFail(context, "attribute %s: expected one of %s, got \"%s\"", name, GEGetErrorMsg(), value);
 }
 
+GEStatus attr_auto_pad(const GEContext *context, AutoPad *out_padding) {
+    int choice;
+    TRY(attr_choice(context, "auto_pad", CHOICES("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"), &choice));
+    *out_padding = (AutoPad)choice;
+    return GE_SUCCESS;
+}
+
 GEStatus find_channel_axis(GEContext *context, const GEShape *shape, const char *usual_format, int *out_axis) {
     REQUIRE(context, shape->rank >= 2, "x needs a batch axis and a channel axis, but has shape %s", SHAPE_TEXT(shape));
     static const char *const formats[] = {"NHWC", "NDHWC", "NCHW", "NCDHW", "NCL", "NC", "ND", NULL};

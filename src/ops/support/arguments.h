@@ -37,6 +37,17 @@ GEStatus attr_axis(const GEContext *context, const char *name, int rank, int *ou
 GEStatus attr_choice(const GEContext *context, const char *name, const char *const *choices, int *out_choice);
 #define CHOICES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
+typedef enum { PAD_AS_GIVEN, PAD_NONE, PAD_SAME_UPPER, PAD_SAME_LOWER } AutoPad;
+
+GEStatus attr_auto_pad(const GEContext *context, AutoPad *out_padding); /* ONNX's */
+
+static inline bool is_same_padding(AutoPad padding) { return padding >= PAD_SAME_UPPER; }
+
+/* The share of a total padding that goes before the data. An odd pad goes after it for SAME_UPPER only. */
+static inline int64_t padding_before(AutoPad padding, int64_t total) {
+    return padding == PAD_SAME_UPPER ? total / 2 : total - total / 2;
+}
+
 /* The axis of the channels in `shape`: by data_format if that is set, else by the format of input 0, which output 0
  * then keeps, else by `usual_format`, else 1. */
 GEStatus find_channel_axis(GEContext *context, const GEShape *shape, const char *usual_format, int *out_axis);

@@ -102,6 +102,10 @@ GEValue *add_widened(GEContext *context, GEValue *x) {
     return x ? add_cast(context, x, compute_dtype(x->dtype)) : NULL;
 }
 
+GEValue *add_as_real(GEContext *context, GEValue *x) {
+    return is_float(x) ? add_widened(context, x) : add_cast(context, x, GE_DT_DOUBLE);
+}
+
 GEValue *add_scaled(GEContext *context, GEValue *x, double factor) {
     if (!x || factor == 1) return x;
     if (!is_float(x)) x = add_cast(context, x, GE_DT_DOUBLE);

@@ -48,6 +48,9 @@ GEValue *add_broadcast(GEContext *context, GEValue *x, const GEShape *shape);
 /* x in the dtype that the engine computes it in. */
 GEValue *add_widened(GEContext *context, GEValue *x);
 
+/* The same for floats; integers become doubles. */
+GEValue *add_as_real(GEContext *context, GEValue *x);
+
 /* x * factor; integers become doubles, unless the factor is 1. */
 GEValue *add_scaled(GEContext *context, GEValue *x, double factor);
 

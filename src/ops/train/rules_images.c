@@ -67,12 +67,10 @@ static GEStatus conv_transpose_gradient(GEContext *context) {
 /* ---- ONNX's convolutions ---- */
 
 /* The padding before a spatial axis of one of ONNX's convolutions or pools, where windows overhang by `overhang`. */
-static int64_t onnx_pad_before(const GEContext *context, int axis, int64_t overhang) {
-    const char *auto_pad = GEContextGetStr(context, "auto_pad");
-    int64_t total = MAX(overhang + attr_entry(context, "output_padding", axis, 0), 0);
-    if (!strcmp(auto_pad, "SAME_UPPER")) return total / 2;
-    if (!strcmp(auto_pad, "SAME_LOWER") || attr_integers(context, "output_shape").count) return total - total / 2;
-    return strcmp(auto_pad, "VALID") ? attr_entry(context, "pads", axis, 0) : 0;
+static int64_t onnx_pad_before(const GEContext *context, AutoPad padding, int axis, int64_t overhang) {
+    if (is_same_padding(padding) || attr_integers(context, "output_shape").count)
+        return padding_before(padding, MAX(overhang + attr_entry(context, "output_padding", axis, 0), 0));
+    return padding == PAD_AS_GIVEN ? attr_entry(context, "pads", axis, 0) : 0;
 }
 
 /* A forward convolution with the node's filter, and with its padding spelt out. */
@@ -88,12 +86,14 @@ static GEStatus describe_onnx_conv(const GEContext *context, const GEShape *from
         {.axes = from->rank - 2, .filter_layout = FILTER_OUT_IN_TAPS, .groups = GEContextGetInt(context, "group")}};
     ConvSettings *settings = &out_conv->settings;
     TRY(filter_extent(context, settings, input(context, 1)->shape, &out_conv->filter));
+    AutoPad padding;
+    TRY(attr_auto_pad(context, &padding));
     for (int i = 0; i < settings->axes; i++) {
         settings->strides[i] = attr_entry(context, "strides", i, 1);
         settings->dilations[i] = attr_entry(context, "dilations", i, 1);
         int64_t overhang = (to->dims[2 + i] - 1) * settings->strides[i] + filter_reach(settings, &out_conv->filter, i) -
                            from->dims[2 + i];
-        settings->pads_before[i] = onnx_pad_before(context, i, overhang);
+        settings->pads_before[i] = onnx_pad_before(context, padding, i, overhang);
         settings->pads_after[i] = MAX(overhang - settings->pads_before[i], 0);
         out_conv->unread[i] = MAX(settings->pads_before[i] - overhang, 0);
     }
@@ -179,14 +179,15 @@ static GEStatus onnx_max_pool_gradient(GEContext *context) {
 static GEStatus onnx_average_pool_gradient(GEContext *context) {
     const GEShape *shape = input(context, 0)->shape;
     int spatial = shape->rank - 2;
+    AutoPad padding;
+    TRY(attr_auto_pad(context, &padding));
     GEValue *dx = add_incoming(context);
     for (int i = 0; dx && i < spatial; i++) {
         REQUIRE(context, attr_entry(context, "dilations", i, 1) == 1, "it has no gradient with dilations");
         int64_t size = attr_entry(context, "kernel_shape", i, 1), stride = attr_entry(context, "strides", i, 1);
         int64_t length = shape->dims[2 + i], overhang = (dim_of(dx, 2 + i) - 1) * stride + size - length;
-        int64_t before = onnx_pad_before(context, i, overhang), needed = MAX(overhang - before, 0);
-        bool has_given_pads = !strcmp(GEContextGetStr(context, "auto_pad"), "NOTSET");
-        int64_t after = has_given_pads ? MIN(attr_entry(context, "pads", spatial + i, 0), needed) : needed;
+        int64_t before = onnx_pad_before(context, padding, i, overhang), needed = MAX(overhang - before, 0);
+        int64_t after = padding == PAD_AS_GIVEN ? MIN(attr_entry(context, "pads", spatial + i, 0), needed) : needed;
 
         GEShape next = *dx->shape;
         next.dims[2 + i] = length;

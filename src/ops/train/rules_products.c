@@ -110,7 +110,7 @@ static GEStatus einsum_gradient(GEContext *context) {
 /* [batch, length, heads * size] as [batch, heads, length, size]. A tensor of rank 4 is that already. */
 static GEValue *add_heads_first(GEContext *context, GEValue *x, int64_t heads) {
     if (!x || x->shape->rank == 4) return x;
-    return PERMUTE(context, RESHAPE(context, x, dim_of(x, 0), dim_of(x, 1), heads, dim_of(x, 2) / heads), 0, 2, 1, 3);
+    return PERMUTE(context, add_split_heads(context, x, heads), 0, 2, 1, 3);
 }
 
 /* The heads that share a key, as the rows of one. */
