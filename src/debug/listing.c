@@ -54,6 +54,7 @@ static double flops_of(const Node *node) {
     if (node->op->role == ROLE_ELEMENT) return node->opcode == ELEMENT_COPY ? 0 : elements;
     if (node_attr(node, "convs")) return conv_flops(node);
     if (has_type(node, "_MatMul")) return 2 * elements * integer_attr(node, "depth");
+    if (has_type(node, "_ByteMatMul")) return 2 * elements * (double)dim_of(node->inputs[0], -1);
     if (has_type(node, "_Attention")) return attention_flops(node);
     static const struct {
         const char *type;

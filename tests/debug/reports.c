@@ -45,6 +45,13 @@ static void the_summary_and_the_plan_name_the_users_nodes(void **state) {
     assert_fails(GESessionPrintReport(session, 1, GE_REPORT_PLAN, stdout), "no graph with id 1");
 }
 
+static void products_of_bytes_count_as_work(void **state) {
+    OUTPUTS(OP("OnnxMatMulInteger", DATA("x"), GEGraphAddConst(graph, "w", &GE_DESC(GE_DT_INT8, 200, 50), NULL)));
+    assert_ok(add_graph(0));
+    assert_ok(RUN(0, zeros(GE_DESC(GE_DT_UINT8, 100, 200))));
+    assert_contains(report(0, GE_REPORT_SUMMARY), "MatMul (2 MFLOP)");
+}
+
 static void pictures_keep_names_as_text(void **state) {
     build_layer(ODD_NAME);
     assert_ok(add_graph(0));
@@ -206,6 +213,7 @@ static void rewrites_have_names(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(the_summary_and_the_plan_name_the_users_nodes),
+        TEST(products_of_bytes_count_as_work),
         TEST(pictures_keep_names_as_text),
         TEST(many_parallel_branches_share_boxes),
         TEST(subgraphs_are_shown),
